@@ -1,0 +1,79 @@
+# Every parameter with its default, from scripts/write_parameters.py. Copy what you change
+# into a file of your own and pass that as params:=FILE. [""] is an empty list.
+/**:
+  ros__parameters:
+    compute:
+      # A torch device; `auto` is CUDA where there is one.
+      device: "auto"
+    mask:
+      # Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`.
+      prompts: [""]
+    sam2:
+      # A hub name or a folder.
+      model: "facebook/sam2.1-hiera-tiny"
+      # Pixels along SAM2's input, which shows a window around the object; a multiple of 64.
+      size: 512
+      # Recent frames that the tracker attends to, beside the prompted one.
+      memory: 3
+    pose:
+      # Prepared objects, as `NAME=FOLDER`, or as `FOLDER` to take the folder's name.
+      objects: [""]
+      # The frame of the published poses; the image's own if empty.
+      output_frame: ""
+      # A hub name or a folder.
+      dinov2: "facebook/dinov2-small"
+    estimate:
+      # Poses that the flow samples and the belief reports.
+      hypotheses: 50
+      # Euler steps of the flow.
+      steps: 5
+      # `belief` refines and weighs; `none`, `cluster` and `chamfer` choose among raw samples.
+      selection: "belief"
+      # The share of samples that `chamfer` keeps.
+      chamfer_share: 0.2
+    cell:
+      # Metres from the arm's base up to the table.
+      table_height: 0.0
+    view:
+      # Metres from the camera to the nearest part of the object; the ZED Mini blurs below 0.28.
+      standoff: 0.28
+      # Candidates on each ring of the sphere.
+      azimuths: 12
+      # The rings, above the horizontal.
+      elevations_deg: [25.0, 40.0, 55.0, 70.0]
+      # A view helps if it takes the square of this off the trace.
+      least_gain_deg: 4.0
+    grasp:
+      # Grasps drawn from the averaged field.
+      samples: 128
+      # Runge-Kutta steps.
+      steps: 6
+      # Weight of the conditioned field against the unconditioned one.
+      guidance: 2.0
+      # Reachable grasps in the answer, at most.
+      returned: 10
+    arm:
+      # Whether goals are taken before `arm/enable` is called.
+      enabled: false
+      # Seconds that a goal waits for a belief or for a planner.
+      timeout: 30.0
+    pick:
+      # Radians a second that no joint exceeds; the approach and the lift take half of it.
+      speed: 1.0
+      # Newtons of grip.
+      force: 40.0
+      # Metres that the hand rises; the object may sag a little in the fingers.
+      lift: 0.13
+      # Seconds that the object is held before the grasp counts as good.
+      hold: 2.5
+      # The confidence at which looking ends.
+      sure: 0.9
+      # Further views that one grasp may take.
+      most_views: 3
+      # Grasps with a lower chance are not tried.
+      least_chance: 0.8
+    sim:
+      # Decides where the mug and the arm start, and how noisy the camera is.
+      seed: 0
+      # Frames a second from the camera. Without a GPU each takes about a tenth of a second.
+      frame_rate: 3.0

@@ -1,0 +1,15 @@
+# Every pose that an object may have. Poses are those of the mesh file's frame.
+uint8 SEARCHING=0  # Not seen yet.
+uint8 TRACKING=1   # Seen in this image. Only in this state are the fields below filled.
+uint8 LOST=2       # Seen before, but not in this image.
+
+std_msgs/Header header  # The image's stamp.
+string object
+uint8 state
+string reason  # Why the object was not found.
+
+geometry_msgs/Pose[] hypotheses  # The heaviest first.
+float64[] weights                # They sum to 1.
+Mode[] modes                     # The first holds the best pose.
+float64 confidence               # The mass within 10 degrees and 5 cm of the best pose.
+geometry_msgs/Point[] corners    # Of the bounding box, in the mesh file's frame.

@@ -1,0 +1,1 @@
+"""From pose samples to a weighted belief."""

@@ -1,0 +1,1 @@
+"""The `se3flow` command."""

@@ -1,0 +1,108 @@
+"""`se3flow`: the arguments. Each command's module is imported only when it runs."""
+
+import argparse
+import importlib
+import json
+import math
+import sys
+from pathlib import Path
+
+from se3flow_ros.errors import Se3FlowError
+
+
+def positive(text: str) -> float:
+    """A finite number above zero."""
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a number above zero")
+    return float(text)
+
+
+def seed(text: str) -> int:
+    """A whole number that every random generator takes."""
+    if not 0 <= int(text) < 2**32:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and {2**32 - 1}")
+    return int(text)
+
+
+def picture(text: str) -> Path:
+    """A picture that can be written, checked before the work that leads to it."""
+    path = Path(text)
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
+        raise argparse.ArgumentTypeError(f"{text} must end in .png, .jpg, .pdf or .svg")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist")
+    return path
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Options without a default take that of their config dataclass."""
+    parser = argparse.ArgumentParser(
+        prog="se3flow", description="Pose distributions, next best views and grasps."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, networks: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        sub.add_argument("--json", action="store_true", help="print only JSON on stdout")
+        if networks:
+            sub.add_argument("--seed", type=seed, default=0)
+            sub.add_argument("--device", default="auto", help="a torch device (CUDA if present)")
+            sub.add_argument("--dinov2", metavar="MODEL", help="hub name or folder")
+        return sub
+
+    demo = command("demo", "look, then grasp, in simulation")
+    demo.add_argument("--picture", type=picture, metavar="FILE", help="save the steps")
+    demo.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
+
+    onboard = command("onboard", "prepare an object from its mesh", networks=False)
+    onboard.add_argument("mesh", type=Path, help="OBJ, PLY, STL, GLB or DAE")
+    onboard.add_argument("--units", required=True, choices=("m", "cm", "mm"))
+    onboard.add_argument("--out", required=True, type=Path, metavar="OBJECT", help="a folder")
+
+    train = command("train", "train each object's pose flow")
+    train.add_argument("objects", nargs="+", metavar="OBJECT")
+    train.add_argument("--minutes", type=positive, help="for each object")
+
+    estimate = command("estimate", "find every pose that an object may have in one frame")
+    estimate.add_argument("object", metavar="OBJECT", help="a prepared object, or demo_mug")
+    estimate.add_argument("--rgb", required=True, type=Path, metavar="FILE")
+    estimate.add_argument(
+        "--depth", required=True, type=Path, metavar="FILE", help="PNG, TIFF or NPY"
+    )
+    estimate.add_argument(
+        "--camera",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="BOP JSON, ROS YAML or a 3x3 matrix",
+    )
+    estimate.add_argument("--depth-scale", type=positive, metavar="S", help="metres per depth unit")
+    where = estimate.add_mutually_exclusive_group(required=True)
+    where.add_argument("--mask", type=Path, metavar="FILE")
+    where.add_argument("--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"))
+    where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"))
+    estimate.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
+    estimate.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer"))
+    estimate.add_argument("--hypotheses", type=int, metavar="N")
+    estimate.add_argument("--steps", type=int, metavar="N", help="of the flow")
+    estimate.add_argument("--picture", type=picture, metavar="FILE", help="save the hypotheses")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Exits 2 on a user's error, and 1 when the demo lifts nothing."""
+    args = make_parser().parse_args(argv)
+
+    def say(text: str) -> None:
+        print(text, file=sys.stderr if args.json else sys.stdout, flush=True)
+
+    try:
+        result = importlib.import_module(f"se3flow_ros.cli.{args.command}").run(args, say)
+    except (Se3FlowError, OSError) as error:
+        print(f"se3flow {args.command}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    if args.json:
+        print(json.dumps(result))
+    return int(result.get("lifted") is False)

@@ -1,0 +1,27 @@
+"""From parsed arguments to the library's objects."""
+
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.networks import DINOV2, SAM2, choose_device
+from se3flow_ros.sensing.sam2 import Sam2, Sam2Config
+
+Config = TypeVar("Config", bound=Any)
+
+
+def configured(config: type[Config], args: Namespace) -> Config:
+    """The config's defaults, with the options of the same names that were given."""
+    given = {field.name: getattr(args, field.name, None) for field in fields(config)}
+    return config(**{name: value for name, value in given.items() if value is not None})
+
+
+def dinov2(args: Namespace) -> Dinov2:
+    """As `--dinov2` and `--device` say."""
+    return Dinov2(choose_device(args.device), args.dinov2 or DINOV2)
+
+
+def sam2(args: Namespace) -> Sam2:
+    """As `--sam2` and `--device` say."""
+    return Sam2(choose_device(args.device), Sam2Config(model=args.sam2 or SAM2))

@@ -1,0 +1,1 @@
+"""Errors against known poses, and pictures."""

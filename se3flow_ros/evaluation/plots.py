@@ -1,0 +1,86 @@
+"""Pictures of a belief: its hypotheses over the image, and its rotations on a Mollweide map."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from se3flow_ros.belief.belief import Belief
+from se3flow_ros.geometry.camera import project
+from se3flow_ros.geometry.raster import render_depth
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.sensing.frame import Frame
+
+AXIS_COLOURS = ("#e6392f", "#2ca02c", "#2f6be6")
+OUTLINE_PIXELS = 220
+MOST_DRAWN = 50
+FACING_THE_CAMERA = np.array([[0, 0, -1], [1, 0, 0], [0, -1, 0]])
+"""Optical axes as map axes: the map's middle points at the camera, and its top is the image's."""
+
+
+def draw_hypotheses(axes: Axes, frame: Frame, model: PreparedObject, belief: Belief) -> None:
+    """Each sample's outline and axes, and the best pose's in white. All in the optical frame."""
+    samples = belief.samples(min(len(belief.poses), MOST_DRAWN))
+    poses = model.centred(np.concatenate([np.unique(samples, axis=0), belief.pose[None]]))
+    K = torch.tensor(frame.intrinsics.K, dtype=torch.float32, device=model.device)
+    side = float(1.5 * model.diameter * K[0, 0] / poses.p[-1, 2])
+    corner = project(poses.p[-1:], K)[0].cpu().numpy() - side / 2
+    zoom = OUTLINE_PIXELS / side
+    window = K.new_tensor([[zoom, 0, -zoom * corner[0]], [0, zoom, -zoom * corner[1]], [0, 0, 1]])
+    size = (OUTLINE_PIXELS, OUTLINE_PIXELS)
+    covered = render_depth(poses.apply(model.vertices), model.faces, window @ K, *size).isfinite()
+    grid = np.stack(np.meshgrid(*[np.arange(OUTLINE_PIXELS) / zoom] * 2), -1) + corner
+    u, v = np.moveaxis(frame.intrinsics.distort(grid), -1, 0)
+    tips = torch.cat([K.new_zeros(1, 3), 0.45 * model.diameter * torch.eye(3, device=K.device)])
+    lines = frame.intrinsics.distort(project(poses.apply(tips), K).cpu().numpy())
+
+    axes.imshow(frame.colour)
+    for index, silhouette in enumerate(covered.cpu().numpy()):
+        best = index == len(poses) - 1
+        if silhouette.any():
+            style = ("white", 1.2, 1.0) if best else ("#ffd400", 0.7, 0.55)
+            axes.contour(
+                u, v, silhouette, [0.5], colors=style[0], linewidths=style[1], alpha=style[2]
+            )
+        for tip, colour in enumerate(AXIS_COLOURS, 1):
+            axes.plot(*lines[index, [0, tip]].T, color=colour, linewidth=2 if best else 0.6)
+    axes.set(xlim=(corner[0], corner[0] + side), ylim=(corner[1] + side, corner[1]))
+    axes.set_axis_off()
+
+
+def draw_rotations(axes: Axes, belief: Belief, to_map: np.ndarray = np.eye(3)) -> None:
+    """Where each hypothesis points the object's x, y and z axes. Area shows weight."""
+    x, y, z = np.moveaxis(to_map @ belief.poses[:, :3, :3], 1, 0)
+    longitudes, latitudes = np.arctan2(y, x), np.arcsin(z.clip(-1, 1))
+    areas = 45 * belief.weights / belief.weights.max()
+    for axis, colour in enumerate(AXIS_COLOURS):
+        where = longitudes[:, axis], latitudes[:, axis]
+        axes.scatter(*where, areas, colour, alpha=0.6, linewidths=0, label="xyz"[axis])
+    axes.grid(alpha=0.35)
+    axes.set(xticklabels=[], yticklabels=[])
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)
+
+
+def save_estimate(path: Path, frame: Frame, model: PreparedObject, belief: Belief) -> None:
+    """The picture of `se3flow estimate`."""
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    grid = figure.add_gridspec(1, 2, width_ratios=(2, 3))
+    overlay = figure.add_subplot(grid[0], title=f"Confidence {belief.confidence:.2f}")
+    draw_hypotheses(overlay, frame, model, belief)
+    title = "The object's axes; the middle points at the camera"
+    sphere = figure.add_subplot(grid[1], projection="mollweide", title=title)
+    draw_rotations(sphere, belief, FACING_THE_CAMERA)
+    figure.savefig(path, dpi=110)
+
+
+def save_not_found(path: Path, frame: Frame, mask: np.ndarray, reason: str) -> None:
+    """The image with the mask that was tried."""
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    axes = figure.add_subplot()
+    axes.imshow(frame.colour)
+    axes.imshow(np.ma.masked_equal(mask, False), cmap="autumn", alpha=0.5)
+    axes.set_title(f"Not found. {reason}", fontsize=10, wrap=True, parse_math=False)
+    axes.set_axis_off()
+    figure.savefig(path, dpi=110)

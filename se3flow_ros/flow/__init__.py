@@ -1,0 +1,1 @@
+"""The rectified flow that samples an object's poses."""

@@ -1,0 +1,32 @@
+"""A pose flow's weights on disk."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.flow.config import FlowConfig
+from se3flow_ros.flow.network import PoseFlow
+from se3flow_ros.networks import from_arrays, to_arrays
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.storage import Format
+
+FORMAT = Format("pose flow", 1)
+
+
+def save_flow(path: Path, flow: PoseFlow, model: PreparedObject, report: dict[str, Any]) -> None:
+    """Write the weights with their architecture, their object and how training went."""
+    facts = {"config": asdict(flow.config), "fingerprint": model.fingerprint, "report": report}
+    FORMAT.write(path, to_arrays(flow), facts)
+
+
+def load_flow(path: Path, model: PreparedObject) -> PoseFlow:
+    """The frozen flow of this object, on the object's device."""
+    if not path.exists():
+        raise Se3FlowError(f"{path.parent} has no flow yet. Run `se3flow train` on it first.")
+    arrays, facts = FORMAT.read(path)
+    if facts["fingerprint"] != model.fingerprint:
+        raise Se3FlowError(f"{path} was trained for another mesh. Move it away and train again.")
+    flow = PoseFlow(FlowConfig(**facts["config"]))
+    from_arrays(flow, arrays)
+    return flow.to(model.device)

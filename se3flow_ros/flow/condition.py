@@ -1,0 +1,72 @@
+"""What the flow is conditioned on. Training and estimation both build it here."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from se3flow_ros.geometry import rotations
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.networks import DINOV2, imagenet_normalised, load_pretrained, low_precision
+from se3flow_ros.sensing.cloud import MaskedImages
+
+
+@dataclass(frozen=True)
+class Condition:
+    """B views, in diameters, each in its view frame.
+
+    The view frame sits at the cloud's mean with z along the ray from the camera, so a view
+    looks the same wherever in the image the object is.
+    """
+
+    points: Tensor
+    """(B, N, 3)."""
+    colours: Tensor
+    """(B, N, 3), centred on 0."""
+    patches: Tensor
+    """(B, P, C) DINOv2 features."""
+    patch_positions: Tensor
+    """(B, P, 3)."""
+    shown: Tensor
+    """(B, P) true for patches on the object."""
+
+
+class Dinov2:
+    """Frozen DINOv2, from a hub name or a folder."""
+
+    def __init__(self, device: torch.device, name: str = DINOV2) -> None:
+        from transformers import Dinov2Model
+
+        self._model = load_pretrained(Dinov2Model, name, device)
+        self.device = device
+        self.patch: int = self._model.config.patch_size
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        """Patch features (B, P, C) of images (B, 3, H, W) in [0, 1]."""
+        with low_precision(images.device):
+            return self._model(imagenet_normalised(images)).last_hidden_state[:, 1:].float()
+
+
+def make_condition(
+    images: MaskedImages,
+    dino: Dinov2,
+    image_size: int,
+    points: int,
+    diameter: float,
+    generator: torch.Generator,
+) -> tuple[Condition, Poses]:
+    """The condition, and each view frame's pose in the optical frame, in metres."""
+    cloud, colours = images.sample_cloud(points, diameter, generator)
+    centre = cloud.mean(1)
+    camera_view = Poses(rotations.from_z_to(centre), centre)
+    view_camera = camera_view.inverse()
+    crops, patch_rays, shown = images.crop(image_size, dino.patch)
+    condition = Condition(
+        points=view_camera.apply(cloud) / diameter,
+        colours=colours - 0.5,
+        patches=dino(crops),
+        patch_positions=view_camera.apply(patch_rays * centre[:, None, 2:]) / diameter,
+        shown=shown,
+    )
+    return condition, camera_view

@@ -1,0 +1,88 @@
+"""The pose flow's network: encode a view once, then say where each pose's path ends."""
+
+import math
+from dataclasses import dataclass
+
+import roma
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from se3flow_ros.flow.condition import Condition
+from se3flow_ros.flow.config import FlowConfig
+from se3flow_ros.flow.dit import CrossBlock
+from se3flow_ros.flow.pointnet import PointNet2, mlp
+from se3flow_ros.geometry.poses import Poses
+
+FREQUENCIES = 6
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What every hypothesis and every step needs of B views."""
+
+    memories: list[Tensor]
+    """Each block's keys and values."""
+    attend: Tensor
+    """(B, N) false for background patches."""
+    positions: Tensor
+    """(B, M, 3) the point tokens' positions in the view frame."""
+    coordinates: Tensor
+    """(B, M, 3) where each point token is thought to lie on the object."""
+
+
+class PoseFlow(nn.Module):
+    """Works in the view frame, in diameters.
+
+    It predicts the end of the path and leaves the velocity to follow from that, and it guesses
+    each point's object coordinates. Both make it learn far faster than regressing the velocity.
+    """
+
+    def __init__(self, config: FlowConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.width
+        self.pointnet = PointNet2(config)
+        self.coordinates = mlp(width, width, 3)
+        self.pairing = nn.Linear(15, width)
+        self.patch = nn.Linear(config.image_features, width)
+        self.patch_place = mlp(3, width, width)
+        self.rotation = mlp(9, width, width)
+        self.translation = mlp(3, width, width)
+        self.time = mlp(2 * FREQUENCIES, width, width)
+        self.blocks = nn.ModuleList(CrossBlock(width, config.heads) for _ in range(config.blocks))
+        self.rotation_head = mlp(3 * width, width, 10)
+        self.translation_head = mlp(3 * width, width, 3)
+
+    def encode(self, condition: Condition) -> Encoding:
+        """The per-view work."""
+        positions, tokens = self.pointnet(condition.points, condition.colours)
+        coordinates = self.coordinates(tokens).float() / 4
+        # Averaged by attention, these products are the matrix whose polar factor is the rotation.
+        seen, guessed = 4 * positions, 4 * coordinates.detach()
+        products = (seen[..., :, None] * guessed[..., None, :]).flatten(-2)
+        tokens = tokens + self.pairing(2 * torch.cat([products, seen, guessed], -1))
+        patches = self.patch(condition.patches / 2) + self.patch_place(
+            8 * condition.patch_positions
+        )
+        observed = torch.cat([tokens, F.layer_norm(patches.float(), patches.shape[-1:])], 1)
+        attend = F.pad(condition.shown, (tokens.shape[1], 0), value=True)
+        memories = [block.remember(observed) for block in self.blocks]  # type: ignore[operator]
+        return Encoding(memories, attend, positions, coordinates)
+
+    def forward(self, encoding: Encoding, now: Poses, t: Tensor) -> Poses:
+        """The ends (B, K) of the paths that pass through `now` (B, K) at times `t` (B, K, 1)."""
+        phases = t * math.pi * 2.0 ** torch.arange(-1, FREQUENCIES - 1, device=t.device)
+        embedded = [
+            self.rotation(2 * now.R.flatten(-2)),
+            self.translation(4 * now.p),
+            self.time(torch.cat([phases.sin(), phases.cos()], -1)),
+        ]
+        tokens = torch.stack(embedded, 2).float()
+        for block, memory in zip(self.blocks, encoding.memories, strict=True):
+            tokens = block(tokens, F.silu(tokens.sum(2)), memory, encoding.attend)
+        summary = F.layer_norm(tokens, tokens.shape[-1:]).flatten(2)
+        with torch.autocast(t.device.type, enabled=False):
+            matrix, trust = self.rotation_head(summary).split([9, 1], -1)
+            # The current rotation decides whatever the view leaves open, such as a mug's yaw.
+            matrix = matrix.unflatten(-1, (3, 3)) + (t * F.softplus(trust))[..., None] * now.R
+            return Poses(roma.special_procrustes(matrix), self.translation_head(summary) / 4)

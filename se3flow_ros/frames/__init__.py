@@ -1,0 +1,1 @@
+"""Rigid transforms in NumPy, and their history over time."""

@@ -1,0 +1,1 @@
+"""Batched rotations, poses, the pinhole camera and a depth rasteriser, in torch."""

@@ -1,0 +1,29 @@
+"""The pinhole camera. Pixel centres lie at whole coordinates, as in ROS and OpenCV."""
+
+import torch
+from torch import Tensor
+
+
+def project(points: Tensor, K: Tensor) -> Tensor:
+    """Pixels (..., N, 2) of optical-frame points (..., N, 3), with intrinsics (..., 3, 3)."""
+    scaled = points @ K.mT
+    return scaled[..., :2] / scaled[..., 2:].clamp(min=1e-6)
+
+
+def rays(pixels: Tensor, K: Tensor) -> Tensor:
+    """The points (..., N, 3) at depth 1 behind pixels (..., N, 2)."""
+    return torch.nn.functional.pad(pixels, (0, 1), value=1.0) @ torch.linalg.inv(K).mT
+
+
+def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
+    """The (height * width, 2) coordinates (u, v) of every pixel, row by row."""
+    rows, columns = torch.arange(height, device=device), torch.arange(width, device=device)
+    return torch.cartesian_prod(rows, columns).flip(-1).float()
+
+
+def framing(distance: Tensor, span: float, size: int) -> Tensor:
+    """Intrinsics (..., 3, 3) of square images that are `span` metres wide at `distance`."""
+    K = distance.new_zeros(*distance.shape, 3, 3)
+    K[..., 0, 0] = K[..., 1, 1] = size * distance / span
+    K[..., :2, 2], K[..., 2, 2] = (size - 1) / 2, 1.0
+    return K

@@ -1,0 +1,1 @@
+"""Grasps that suit every pose hypothesis."""

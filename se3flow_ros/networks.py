@@ -1,0 +1,88 @@
+"""What every network here needs: a device, a precision, weights on disk, pretrained models."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from se3flow_ros.errors import Se3FlowError
+
+DINOV2 = "facebook/dinov2-small"
+SAM2 = "facebook/sam2.1-hiera-tiny"
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """The named torch device; `auto` is CUDA where there is one."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise Se3FlowError(f"The device '{name}' cannot be used ({error}). Try 'cpu'.") from error
+
+
+def low_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware multiplies it natively; elsewhere it would be slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def to_arrays(network: torch.nn.Module) -> dict[str, np.ndarray]:
+    """A network's weights in float16, which halves the file."""
+    return {name: value.half().cpu().numpy() for name, value in network.state_dict().items()}
+
+
+def from_arrays(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None:
+    """Load weights and freeze the network."""
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
+    network.eval().requires_grad_(False)
+
+
+def imagenet_normalised(images: torch.Tensor) -> torch.Tensor:
+    """(..., 3, H, W) images in [0, 1], scaled as DINOv2 and SAM2 were trained."""
+    mean = images.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
+    return (images - mean) / images.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+
+
+def model_folder(name: str) -> Path:
+    """The folder of a model given by folder or hub name; only a first use needs the network."""
+    import huggingface_hub
+
+    if Path(name).is_dir():
+        return Path(name)
+    cached = huggingface_hub.try_to_load_from_cache
+    with _naming_the_model(name):
+        files = [cached(name, file) for file in ("config.json", "model.safetensors")]
+        if all(isinstance(file, str) for file in files):
+            return Path(str(files[0])).parent
+        wanted = ["config.json", "model.safetensors"]
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted))
+
+
+def load_pretrained(model_class: Any, name: str, device: torch.device, **options: Any) -> Any:
+    """A frozen `transformers` model."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    folder = model_folder(name)
+    with _naming_the_model(name):
+        model = model_class.from_pretrained(folder, use_safetensors=True, **options)
+    return model.to(device).eval().requires_grad_(False)
+
+
+@contextmanager
+def _naming_the_model(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise Se3FlowError(
+            f"The model '{name}' is neither cached nor downloadable, nor a folder with its "
+            f"config.json and model.safetensors. Connect once, or give such a folder. ({error})"
+        ) from error

@@ -1,0 +1,75 @@
+"""Which nodes make up the graph. The launch files, the demo and the tests all start from here."""
+
+import os
+import signal
+import subprocess
+import sys
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+NAMESPACE = "se3flow"
+PERCEPTION = ("mask", "pose")
+PIPELINE = ("camera", *PERCEPTION, "view", "grasp", "arm")
+SIMULATION_FILES = ("parameters.yaml", "simulation.yaml")
+COLOUR, DEPTH, CAMERA_INFO = "camera/color/image", "camera/depth/image", "camera/camera_info"
+
+
+def node_environment(name: str, config: Path, nodes: Sequence[str]) -> dict[str, str]:
+    """Variables for one of `nodes`, unless the user has set them. `config` is our folder."""
+    # Mask and pose work at the same time; more threads than cores would slow both.
+    share = len(os.sched_getaffinity(0)) // min(len(nodes), 3)
+    wanted = {"OMP_NUM_THREADS": str(max(share, 1) if name in PERCEPTION else 1)}
+    if name in ("camera", "mask"):
+        wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(config / "fastdds.xml")
+    return {key: value for key, value in wanted.items() if key not in os.environ}
+
+
+def isolate() -> None:
+    """Keep this process and its children on this machine and in a domain of their own.
+
+    So neither the demo nor a test can command a real arm.
+    """
+    own = 40 + zlib.crc32(str(os.getpid()).encode()) % 60
+    own += str(own) == os.environ.get("ROS_DOMAIN_ID")
+    os.environ.update(ROS_DOMAIN_ID=str(own), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
+        os.environ.pop(name, None)
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@contextmanager
+def running(
+    nodes: Sequence[str], config: Path, files: Sequence[str], parameters: Mapping[str, Any]
+) -> Iterator[dict[str, subprocess.Popen[bytes]]]:
+    """Each node in its own process, where there is no `ros2 launch`. `files` are in `config`."""
+    arguments = ["--ros-args", "-r", f"__ns:=/{NAMESPACE}"]
+    for file in files:
+        arguments += ["--params-file", str(config / file)]
+    for name, value in parameters.items():
+        arguments += [
+            "-p",
+            f"{name}:={yaml.safe_dump([value], default_flow_style=True).strip()[1:-1]}",
+        ]
+    processes: dict[str, subprocess.Popen[bytes]] = {}
+    try:
+        for name in nodes:
+            program = f"from se3flow_ros.nodes.{name} import main; raise SystemExit(main())"
+            processes[name] = subprocess.Popen(
+                [sys.executable, "-c", program, *arguments],
+                env=os.environ | node_environment(name, config, nodes),
+            )
+        yield processes
+    finally:
+        for process in processes.values():
+            process.send_signal(signal.SIGTERM)
+        for process in processes.values():
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()

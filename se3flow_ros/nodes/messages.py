@@ -1,0 +1,131 @@
+"""Between ROS messages and the library's types."""
+
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Vector3
+from std_msgs.msg import Header
+
+from se3flow_ros import msg
+from se3flow_ros.belief.belief import Belief, Mode
+from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.frames.poses import from_quaternion, to_quaternion
+from se3flow_ros.grasping.grasp import Grasp
+from se3flow_ros.views.view import View
+
+
+def seconds(header: Any) -> float:
+    """A header's stamp."""
+    return float(header.stamp.sec + header.stamp.nanosec / 1e9)
+
+
+def _fields(names: str, values: np.ndarray) -> dict[str, float]:
+    return dict(zip(names, map(float, values), strict=True))
+
+
+def _values(names: str, message: Any) -> list[float]:
+    return [getattr(message, name) for name in names]
+
+
+def to_point(position: np.ndarray) -> Any:
+    """A `Point`."""
+    return Point(**_fields("xyz", position))
+
+
+def to_poses(Ts: np.ndarray) -> list[Any]:
+    """A `Pose` for each of (N, 4, 4)."""
+    return [
+        Pose(position=to_point(position), orientation=Quaternion(**_fields("xyzw", xyzw)))
+        for position, xyzw in zip(*to_quaternion(Ts), strict=True)
+    ]
+
+
+def to_pose(T: np.ndarray) -> Any:
+    """A `Pose`."""
+    return to_poses(T[None])[0]
+
+
+def from_pose(pose: Any) -> np.ndarray:
+    """(4, 4)."""
+    return from_quaternion(_values("xyz", pose.position), _values("xyzw", pose.orientation))
+
+
+def to_transform(stamp: Any, parent: str, child: str, T_parent_child: np.ndarray) -> Any:
+    """A `TransformStamped`."""
+    position, xyzw = to_quaternion(T_parent_child)
+    message = TransformStamped(header=Header(stamp=stamp, frame_id=parent), child_frame_id=child)
+    message.transform.translation = Vector3(**_fields("xyz", position))
+    message.transform.rotation = Quaternion(**_fields("xyzw", xyzw))
+    return message
+
+
+def from_transform(transform: Any) -> np.ndarray:
+    """(4, 4) from a `Transform`."""
+    return from_quaternion(
+        _values("xyz", transform.translation), _values("xyzw", transform.rotation)
+    )
+
+
+def to_belief(header: Any, name: str, belief: Belief) -> Any:
+    """Our `Belief` message, for an object that was found."""
+    modes = [msg.Mode(mass=mode.mass) for mode in belief.modes]
+    for message, mode in zip(modes, belief.modes, strict=True):
+        message.pose.pose, message.pose.covariance = to_pose(mode.pose), mode.covariance.flatten()
+    return msg.Belief(
+        header=header,
+        object=name,
+        state=msg.Belief.TRACKING,
+        hypotheses=to_poses(belief.poses),
+        weights=belief.weights.tolist(),
+        modes=modes,
+        confidence=belief.confidence,
+        corners=[to_point(corner) for corner in belief.corners],
+    )
+
+
+def from_belief(message: Any) -> Belief:
+    """The reverse of `to_belief`."""
+    weights = np.array(message.weights)
+    whole = len(weights) == len(message.hypotheses) and message.modes and len(message.corners) == 8
+    if not (whole and (weights >= 0).all() and 0 < weights.sum() < np.inf):
+        raise Se3FlowError("A belief needs a weight for each hypothesis, a mode and 8 corners.")
+    return Belief(
+        poses=np.array([from_pose(pose) for pose in message.hypotheses]),
+        weights=weights / weights.sum(),
+        modes=tuple(
+            Mode(from_pose(mode.pose.pose), mode.mass, np.reshape(mode.pose.covariance, (6, 6)))
+            for mode in message.modes
+        ),
+        confidence=message.confidence,
+        corners=np.array([_values("xyz", corner) for corner in message.corners]),
+    )
+
+
+def to_view(header: Any, view: View) -> Any:
+    """A `ViewCandidate`."""
+    pose = PoseStamped(header=header, pose=to_pose(view.pose))
+    return msg.ViewCandidate(pose=pose, expected_trace=view.expected_trace, travel=view.travel)
+
+
+def from_view(message: Any) -> View:
+    """The reverse of `to_view`."""
+    return View(from_pose(message.pose.pose), message.expected_trace, message.travel)
+
+
+def to_grasp(header: Any, grasp: Grasp) -> Any:
+    """A `GraspCandidate`."""
+    pose, pregrasp = (
+        PoseStamped(header=header, pose=to_pose(T)) for T in (grasp.pose, grasp.pregrasp)
+    )
+    return msg.GraspCandidate(pose=pose, pregrasp=pregrasp, width=grasp.width, chance=grasp.chance)
+
+
+def from_grasp(message: Any) -> Grasp:
+    """The reverse of `to_grasp`."""
+    return Grasp(from_pose(message.pose.pose), message.width, message.chance)
+
+
+def raise_unless_ok(outcome: Any) -> None:
+    """Another node's error, as our own."""
+    if outcome.code != msg.Outcome.OK:
+        raise Se3FlowError(outcome.message, Code(outcome.code))

@@ -1,0 +1,85 @@
+"""What the planning nodes and the arm node know of the cell, in the base frame."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo, JointState
+from std_msgs.msg import Header
+
+from se3flow_ros import msg
+from se3flow_ros.belief.belief import Belief
+from se3flow_ros.errors import Code, NotFound, Se3FlowError
+from se3flow_ros.nodes import messages
+from se3flow_ros.nodes.base import BaseNode
+from se3flow_ros.nodes.graph import CAMERA_INFO
+from se3flow_ros.nodes.objects import ObjectList, topic
+from se3flow_ros.nodes.transforms import Transforms
+from se3flow_ros.pipeline.cell import Cell, CellConfig
+from se3flow_ros.robot import panda
+
+
+class Scene:
+    """The objects' beliefs, the arm's posture and the camera's mount, from their topics."""
+
+    def __init__(self, node: BaseNode) -> None:
+        self._node = node
+        self.cell_config = node.config("cell", CellConfig)
+        self.transforms = Transforms(node)
+        self.latest: dict[str, Any] = {}
+        """Each object's newest `Belief` message, whether or not it was found."""
+        self.known: dict[str, Belief] = {}
+        """Where each object was last seen."""
+        self._joints: dict[str, float] = {}
+        self._camera_frame = ""
+        self.objects = ObjectList(node, self._follow)
+        node.sensor_input(JointState, "joint_states", self._on_joints)
+        node.sensor_input(CameraInfo, CAMERA_INFO, self._on_info)
+
+    def header(self) -> Any:
+        """For poses in the base frame, now."""
+        return Header(stamp=self._node.get_clock().now().to_msg(), frame_id=panda.BASE_FRAME)
+
+    def T_tcp_camera(self) -> np.ndarray:
+        """The hand-eye transform."""
+        if not self._camera_frame:
+            raise Se3FlowError(f"Nothing arrives on {CAMERA_INFO}.", Code.NOT_READY)
+        return self.transforms.lookup(panda.TCP_FRAME, self._camera_frame)
+
+    def belief(self, name: str, given: Any = None) -> Belief:
+        """The `given` message's belief if it has one, or else the object's newest."""
+        message = given if given is not None and given.hypotheses else self.latest.get(name)
+        if message is None:
+            raise Se3FlowError(f"There is no belief of '{name}' yet. Call prompt.", Code.NOT_READY)
+        if not message.hypotheses:
+            raise NotFound(f"'{name}' is not in view. {message.reason}")
+        frame, stamp = message.header.frame_id, messages.seconds(message.header)
+        T_base_frame = self.transforms.lookup(panda.BASE_FRAME, frame, stamp)
+        return messages.from_belief(message).transformed(T_base_frame)
+
+    def cell(self, name: str, belief: Belief) -> Cell:
+        """For routes from the present posture, with this belief of one object."""
+        if not self._joints.keys() >= set(panda.ARM_JOINTS):
+            raise Se3FlowError("The Panda's joints are not on joint_states.", Code.NOT_READY)
+        joints = np.array([self._joints[joint] for joint in panda.ARM_JOINTS])
+        return Cell(self.cell_config, joints, {**self.known, name: belief})
+
+    def _follow(self, name: str) -> Callable[[], None]:
+        def on_belief(message: Any) -> None:
+            self.latest[name] = message
+            if message.hypotheses:
+                self.known = {**self.known, name: self.belief(name)}
+
+        def end() -> None:
+            self._node.destroy_subscription(subscription)
+            self.latest.pop(name, None)
+            self.known = {other: belief for other, belief in self.known.items() if other != name}
+
+        subscription = self._node.input(msg.Belief, topic(name, "belief"), on_belief, 1)
+        return end
+
+    def _on_joints(self, message: Any) -> None:
+        self._joints.update(zip(message.name, message.position, strict=False))
+
+    def _on_info(self, message: Any) -> None:
+        self._camera_frame = message.header.frame_id

@@ -1,0 +1,81 @@
+"""The arm's `Senses`, supplied by the other nodes."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from se3flow_ros import srv
+from se3flow_ros.belief.belief import Belief
+from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.grasping.grasp import Grasp
+from se3flow_ros.nodes import messages
+from se3flow_ros.nodes.base import BaseNode
+from se3flow_ros.nodes.scene import Scene
+from se3flow_ros.views.view import View
+
+LOOKS = 3
+"""Frames in a row that must miss the object before it counts as not found."""
+
+
+class RemoteSenses:
+    """For the worker thread. `pause` lets a moment pass, and raises when the goal is cancelled."""
+
+    def __init__(
+        self, node: BaseNode, scene: Scene, pause: Callable[[], None], timeout: float
+    ) -> None:
+        self._node, self._scene, self._pause, self._timeout = node, scene, pause, timeout
+        self._views = node.create_client(srv.NextBestView, "next_best_view")
+        self._grasps = node.create_client(srv.PlanGrasps, "plan_grasps")
+
+    def look(self, name: str) -> Belief:
+        """See `Senses`."""
+        since, latest = self._node.now(), self._scene.latest
+
+        def fresh() -> bool:
+            return name in latest and messages.seconds(latest[name].header) > since
+
+        for _ in range(LOOKS):
+            self._wait(fresh, f"No new belief of '{name}' came. See /diagnostics.")
+            if (message := latest[name]).hypotheses:
+                break
+            since = messages.seconds(message.header)
+        return self._scene.belief(name, message)
+
+    def known(self) -> Mapping[str, Belief]:
+        """See `Senses`."""
+        return self._scene.known
+
+    def T_tcp_camera(self) -> np.ndarray:
+        """See `Senses`."""
+        return self._scene.T_tcp_camera()
+
+    def rank_views(self, name: str, belief: Belief) -> list[View]:
+        """See `Senses`."""
+        return [messages.from_view(view) for view in self._ask(self._views, name, belief).views]
+
+    def plan_grasps(self, name: str, belief: Belief) -> list[Grasp]:
+        """See `Senses`."""
+        return [
+            messages.from_grasp(grasp) for grasp in self._ask(self._grasps, name, belief).grasps
+        ]
+
+    def _ask(self, client: Any, name: str, belief: Belief) -> Any:
+        silence = f"The service {client.srv_name} does not answer. Is its node running?"
+        self._wait(client.service_is_ready, silence)
+        message = messages.to_belief(self._scene.header(), name, belief)
+        future = client.call_async(client.srv_type.Request(object=name, belief=message))
+        try:
+            self._wait(future.done, silence)
+        finally:
+            future.cancel()
+        messages.raise_unless_ok(future.result().outcome)
+        return future.result()
+
+    def _wait(self, ready: Callable[[], bool], complaint: str) -> None:
+        deadline = time.monotonic() + self._timeout
+        while not ready():
+            if time.monotonic() > deadline:
+                raise Se3FlowError(complaint, Code.NOT_READY)
+            self._pause()

@@ -1,0 +1,33 @@
+"""The view node: the `next_best_view` service."""
+
+from typing import Any
+
+from se3flow_ros import srv
+from se3flow_ros.nodes import markers, messages
+from se3flow_ros.nodes.base import spin
+from se3flow_ros.nodes.planner import PlannerNode
+from se3flow_ros.views.planner import ViewConfig, rank_views
+
+
+class ViewNode(PlannerNode):
+    """Ranks the views that the arm can reach."""
+
+    def __init__(self) -> None:
+        super().__init__("view")
+        self._config = self.config("view", ViewConfig)
+        self.serve(srv.NextBestView, "next_best_view", self._answer)
+
+    def _answer(self, request: Any, response: Any) -> None:
+        name, model, belief = self.subject(request)
+        cell, mount = self.scene.cell(name, belief), self.scene.T_tcp_camera()
+        views = rank_views(
+            model, belief, lambda pose: cell.travel_to_view(pose, mount), self._config
+        )
+        header = self.scene.header()
+        response.views = [messages.to_view(header, view) for view in views]
+        self.markers.publish(markers.of_views(header, views))
+
+
+def main() -> int:
+    """Run the node."""
+    return spin(ViewNode)

@@ -1,0 +1,1 @@
+"""Meshes and the prepared objects made from them."""

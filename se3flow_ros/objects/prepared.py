@@ -1,0 +1,131 @@
+"""A prepared object: what estimation, training and grasping need of a mesh."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.frames.poses import shift
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.storage import ASSETS, Format
+
+FORMAT = Format("prepared object", 1)
+OBJECT_FILE = "object.safetensors"
+FLOW_FILE = "flow.safetensors"
+DEMO_MUG = "demo_mug"
+
+
+@dataclass(frozen=True)
+class PreparedObject:
+    """Geometry in metres, in the centred frame: the mesh's axes at its bounding box's centre."""
+
+    vertices: Tensor
+    """(V, 3) of a mesh with few faces, for rendering."""
+    faces: Tensor
+    """(F, 3)."""
+    points: Tensor
+    """(N, 3) on the outer surface. The first few hundred or thousand cover it evenly."""
+    normals: Tensor
+    """(N, 3), outward."""
+    colours: Tensor
+    """(N, 3) in [0, 1]."""
+    across: Tensor
+    """(N,) for each point, the point on the other side of the material."""
+    grid: Tensor
+    """(X, Y, Z) for each cell, the nearest point. The grid is centred on the origin."""
+    cell: float
+    centre: list[float]
+    """The centred frame's origin in the mesh file's frame."""
+    diameter: float
+    area: float
+    has_colour: bool
+    fingerprint: str
+    """Names the geometry, so that weights trained for another mesh are noticed."""
+
+    @property
+    def device(self) -> torch.device:
+        """Where the tensors are."""
+        return self.points.device
+
+    def to(self, device: torch.device | str) -> PreparedObject:
+        """The same object on another device."""
+        moved: dict[str, Any] = {
+            k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)
+        }
+        return replace(self, **moved)
+
+    def nearest(self, points: Tensor) -> Tensor:
+        """Index of the surface point nearest to each of `points` (..., 3), to within a cell."""
+        size = points.new_tensor(self.grid.shape)
+        cell = (points / self.cell + size / 2).floor().clamp(min=0).minimum(size - 1)
+        return self.grid.take((cell @ points.new_tensor(self.grid.stride())).long())
+
+    def nearest_visible(self, points: Tensor, camera: Tensor) -> Tensor:
+        """As `nearest`, for points (..., N, 3) that a camera at (..., 3) has seen.
+
+        A point that noise put nearer the back of a thin wall is matched with its front.
+        """
+        index = self.nearest(points)
+        sight = F.normalize(points - camera[..., None, :], dim=-1)
+        turned_away = (F.embedding(index, self.normals) * sight).sum(-1) > 0.25
+        return torch.where(turned_away, self.across.take(index), index)
+
+    def centred(self, Ts_a_mesh: np.ndarray) -> Poses:
+        """Poses of the centred frame, from (..., 4, 4) poses of the mesh file's frame."""
+        return Poses.from_numpy(Ts_a_mesh @ shift(*self.centre), self.device)
+
+    def in_mesh_frame(self, poses: Poses) -> np.ndarray:
+        """The reverse of `centred`."""
+        return poses.numpy() @ shift(*np.negative(self.centre))
+
+    def save(self, folder: Path) -> None:
+        """Write into `folder`, unless that would orphan a flow or mix with other files."""
+        if (folder / FLOW_FILE).exists() and (folder / OBJECT_FILE).exists():
+            if PreparedObject.load(folder).fingerprint != self.fingerprint:
+                raise Se3FlowError(
+                    f"{folder} holds another mesh with trained weights. Choose another folder."
+                )
+        elif not (folder / OBJECT_FILE).exists() and (
+            folder.is_file() or any(folder.glob("[!.]*"))
+        ):
+            raise Se3FlowError(f"{folder} holds something else. Choose a new or empty folder.")
+        values = vars(self)
+        arrays = {
+            name: value.to(torch.float32 if value.is_floating_point() else torch.int16)
+            .cpu()
+            .numpy()
+            for name, value in values.items()
+            if isinstance(value, Tensor)
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        facts = {name: value for name, value in values.items() if name not in arrays}
+        FORMAT.write(folder / OBJECT_FILE, arrays, facts)
+
+    @staticmethod
+    def load(folder: Path, device: torch.device | str = "cpu") -> PreparedObject:
+        """Read a folder that `se3flow onboard` wrote."""
+        arrays, facts = FORMAT.read(folder / OBJECT_FILE)
+        for name, array in arrays.items():
+            dtype = torch.float32 if array.dtype.kind == "f" else torch.long
+            facts[name] = torch.tensor(array, dtype=dtype, device=device)
+        return PreparedObject(**facts)
+
+
+def find_object(name: str | Path) -> Path:
+    """The folder of a prepared object; `demo_mug` names the one that ships."""
+    folder = Path(name).expanduser()
+    if str(name) == DEMO_MUG and not folder.exists():
+        return ASSETS / DEMO_MUG
+    if not (folder / OBJECT_FILE).is_file():
+        raise Se3FlowError(
+            f"{folder} is not a prepared object: it has no {OBJECT_FILE}. "
+            "Make one with `se3flow onboard MESH --units UNIT --out FOLDER`."
+        )
+    return folder

@@ -1,0 +1,1 @@
+"""Perceive, look, pick: the one path that the nodes and the command line share."""

@@ -1,0 +1,127 @@
+"""Paths that clear the table, the objects and the arm itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from se3flow_ros.frames.poses import make_pose, shift, to_quaternion, transform
+from se3flow_ros.robot import hand, kinematics
+from se3flow_ros.robot.panda import HOME, TCP_FRAME, panda_spec
+
+CHECK_STEP = 0.01
+"""Radians between checked configurations: under 1 cm at the hand, less than twice any margin."""
+TABLE_MARGIN = 0.006
+OBSTACLE_MARGIN = 0.02
+RETREAT = 0.12
+
+Route = list[np.ndarray]
+"""Smooth paths (N, 7); the arm rests between them."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """A box at `pose`, in metres."""
+
+    pose: np.ndarray
+    half_size: np.ndarray
+
+    @staticmethod
+    def around(Ts: np.ndarray, corners: np.ndarray) -> "Box":
+        """The axis-aligned box that holds `corners` (8, 3) in each of the poses (N, 4, 4)."""
+        points = transform(Ts, corners).reshape(-1, 3)
+        low, high = points.min(0), points.max(0)
+        return Box(make_pose(np.eye(3), (low + high) / 2), (high - low) / 2)
+
+
+class MotionPlanner:
+    """Plans in the base frame, with the hand open. `carried` is given in the grasp frame."""
+
+    def __init__(
+        self, table_height: float, obstacles: Sequence[Box] = (), carried: Box | None = None
+    ) -> None:
+        spec = panda_spec()
+        spec.worldbody.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_PLANE,
+            size=[0, 0, 1],
+            pos=[0, 0, table_height],
+            margin=TABLE_MARGIN,
+        )
+        boxes = [(spec.worldbody, box, OBSTACLE_MARGIN) for box in obstacles]
+        if carried is not None:
+            boxes.append((spec.body(TCP_FRAME), carried, 0.0))
+        for body, box, margin in boxes:
+            position, xyzw = to_quaternion(box.pose)
+            body.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_BOX,
+                pos=position,
+                quat=np.roll(xyzw, 1),
+                size=box.half_size,
+                margin=margin,
+            )
+        self._model = spec.compile()
+        self._data = mujoco.MjData(self._model)
+        self._data.qpos[7:] = hand.MAX_WIDTH / 2
+
+    def is_free(self, joints: np.ndarray) -> bool:
+        """Whether nothing touches at these (7,) angles."""
+        self._data.qpos[:7] = joints
+        mujoco.mj_kinematics(self._model, self._data)
+        mujoco.mj_collision(self._model, self._data)
+        return bool(self._data.ncon == 0)
+
+    def is_clear(self, path: np.ndarray) -> bool:
+        """Whether nothing touches anywhere along `path` (N, 7)."""
+        along = np.r_[0, np.abs(np.diff(path, axis=0)).max(1).cumsum()]
+        checked = np.linspace(0, along[-1], 2 + int(along[-1] / CHECK_STEP))
+        dense = np.column_stack([np.interp(checked, along, joint) for joint in path.T])
+        # A coarse pass first finds most collisions at a tenth of the cost.
+        return all(map(self.is_free, dense[::10])) and all(map(self.is_free, dense))
+
+    def solutions(
+        self, T_base_tcp: np.ndarray, near: np.ndarray, most: int = 6
+    ) -> list[np.ndarray]:
+        """Collision-free and clearly different ways to reach a pose, the nearest first."""
+        kept: list[np.ndarray] = []
+        for joints in kinematics.solutions(T_base_tcp, near):
+            if all(np.abs(joints - other).max() > 0.3 for other in kept) and self.is_free(joints):
+                kept.append(joints)
+                if len(kept) == most:
+                    break
+        return kept
+
+    def route(self, start: np.ndarray, goal: np.ndarray) -> Route | None:
+        """Straight in joint space if that is clear, or else by way of a raised posture."""
+        if not self.is_free(goal):
+            return None
+        if self.is_clear(direct := np.array([start, goal])):
+            return [direct]
+        middle = (start + goal) / 2
+        for share in (0.33, 0.66, 1.0):
+            via = middle + share * (HOME - middle)
+            legs = [np.array([start, via]), np.array([via, goal])]
+            if all(map(self.is_clear, legs)):
+                return legs
+        return None
+
+    def route_to_pose(self, start: np.ndarray, T_base_tcp: np.ndarray) -> Route | None:
+        """A route to the nearest posture that has one."""
+        routes = (self.route(start, goal) for goal in self.solutions(T_base_tcp, start))
+        return next(filter(None, routes), None)
+
+    def line(self, start: np.ndarray, T_base_tcp: np.ndarray) -> np.ndarray | None:
+        """A clear path on which the hand moves straight."""
+        path = kinematics.straight_line(start, T_base_tcp)
+        return path if path is not None and self.is_clear(path) else None
+
+    def retreat(self, start: np.ndarray) -> np.ndarray | None:
+        """Straight back out along the approach direction."""
+        return self.line(start, kinematics.forward(start) @ shift(z=-RETREAT))
+
+
+def travel(route: Route | None) -> float:
+    """Radians that the busiest joints turn through; infinite where there is no route."""
+    if route is None:
+        return np.inf
+    return float(sum(np.abs(np.diff(path, axis=0)).max(1).sum() for path in route))

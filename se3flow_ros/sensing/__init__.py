@@ -1,0 +1,1 @@
+"""Camera frames, masks and what the estimator takes from them."""

@@ -1,0 +1,163 @@
+"""SAM2 masks over a live stream, from one prompt."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.networks import (
+    SAM2,
+    imagenet_normalised,
+    load_pretrained,
+    low_precision,
+    model_folder,
+)
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom in pixels; right and bottom are exclusive."""
+
+
+@dataclass(frozen=True)
+class Sam2Config:
+    """How SAM2 runs."""
+
+    model: str = SAM2
+    """A hub name or a folder."""
+    size: int = 512
+    """Pixels along SAM2's input, which shows a window around the object; a multiple of 64."""
+    memory: int = 3
+    """Recent frames that the tracker attends to, beside the prompted one."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Pixels: a point (x, y) on the object, or a box (left, top, right, bottom) around it."""
+
+    coordinates: tuple[float, ...]
+
+    def corners(self, height: int, width: int) -> np.ndarray:
+        """(1 or 2, 2) points within an image of this size."""
+        if len(self.coordinates) not in (2, 4):
+            raise Se3FlowError("A prompt is a point (x, y) or a box (left, top, right, bottom).")
+        corners = np.reshape(self.coordinates, (-1, 2)).astype(float)
+        if not ((corners[-1] >= 0) & (corners[0] < (width, height))).all():
+            raise Se3FlowError(
+                f"The prompt {self.coordinates} is outside the {width}x{height} image."
+            )
+        if len(corners) == 2 and not (corners[1] > corners[0]).all():
+            raise Se3FlowError(
+                f"The box {self.coordinates} is empty. Give left, top, right and bottom, in order."
+            )
+        return corners.clip(0, (width, height))
+
+
+class Sam2:
+    """The network, which any number of trackers share."""
+
+    def __init__(self, device: torch.device, config: Sam2Config = Sam2Config()) -> None:
+        from transformers import Sam2VideoConfig, Sam2VideoModel
+
+        if config.size < 256 or config.size % 64 or config.memory < 1:
+            raise Se3FlowError("SAM2's size must be a multiple of 64 from 256, its memory from 1.")
+        settings: Any = Sam2VideoConfig.from_pretrained(model_folder(config.model))
+        settings.image_size = settings.prompt_encoder_config.image_size = config.size
+        settings.vision_config.backbone_feature_sizes = [[config.size // n] * 2 for n in (4, 8, 16)]
+        settings.memory_attention_rope_feat_sizes = [config.size // 16] * 2
+        self.model = load_pretrained(Sam2VideoModel, config.model, device, config=settings)
+        self.config, self.device = config, device
+
+
+class MaskTracker:
+    """Follows one object, in constant memory.
+
+    SAM2 sees a window around the last mask, which gives a small input the detail of a large
+    one. When the object is not there, or the window no longer suits it, the frame is run again.
+    """
+
+    def __init__(self, sam2: Sam2, prompt: Prompt) -> None:
+        self._sam2, self._prompt = sam2, prompt
+        self._session: Any = None
+        self._index = 0
+        self._window: Box | None = None
+
+    def update(self, colour: np.ndarray) -> np.ndarray:
+        """The (H, W) bool mask in the next frame; the prompt refers to the first."""
+        height, width = colour.shape[:2]
+        whole = (0, 0, width, height)
+        corners = self._prompt.corners(height, width) if self._index == 0 else None
+        window = self._window if self._window and _within(self._window, whole) else whole
+        if corners is not None and len(corners) == 2:
+            window = _around(corners.flatten(), whole, 2.0)
+        mask = self._run(colour, window, corners)
+        if not mask.any() and window != whole:
+            mask = self._run(colour, window := whole, corners)
+        self._window = None
+        if mask.any():
+            box = _bounds(mask)
+            self._window = _around(box, whole, 2.0)
+            if not (
+                _within(_around(box, whole, 1.1), window)
+                and _within(window, _around(box, whole, 4.0))
+            ):
+                mask = self._run(colour, self._window, corners)
+        self._forget()
+        self._index += 1
+        return mask
+
+    def _run(self, colour: np.ndarray, window: Box, corners: np.ndarray | None) -> np.ndarray:
+        from transformers import Sam2VideoInferenceSession
+
+        device, size = self._sam2.device, self._sam2.config.size
+        left, top, right, bottom = window
+        pixels = torch.tensor(colour[top:bottom, left:right].copy(), device=device).permute(2, 0, 1)
+        pixels = F.interpolate(pixels[None] / 255, (size, size), mode="bilinear", antialias=True)
+        if corners is not None:
+            self._session = Sam2VideoInferenceSession(
+                inference_device=device,
+                inference_state_device=device,
+                video_storage_device=device,
+                dtype=torch.float32,
+            )
+            scaled = (corners - (left, top)) / (right - left, bottom - top) * size
+            labels = [1] if len(corners) == 1 else [2, 3]  # SAM2's codes: a point; a box's corners.
+            inputs = {
+                "point_coords": torch.tensor(scaled, dtype=torch.float32)[None, None],
+                "point_labels": torch.tensor(labels, dtype=torch.int32)[None, None],
+            }
+            self._session.add_point_inputs(self._session.obj_id_to_idx(0), 0, inputs)
+            self._session.obj_with_new_inputs = [0]
+        self._session.cache.clear_all()
+        with low_precision(device):
+            output = self._sam2.model(self._session, self._index, imagenet_normalised(pixels))
+        logits = F.interpolate(
+            output.pred_masks.float(), (bottom - top, right - left), mode="bilinear"
+        )
+        mask = np.zeros(colour.shape[:2], bool)
+        mask[top:bottom, left:right] = (logits[0, 0] > 0).cpu().numpy()
+        return mask
+
+    def _forget(self) -> None:
+        self._session.processed_frames.clear()
+        self._session.frames_tracked_per_obj[0].clear()
+        tracked = self._session.output_dict_per_obj[0]["non_cond_frame_outputs"]
+        tracked.pop(self._index - self._sam2.config.memory, None)
+
+
+def _bounds(mask: np.ndarray) -> np.ndarray:
+    columns, rows = np.flatnonzero(mask.any(0)), np.flatnonzero(mask.any(1))
+    return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+
+
+def _around(box: np.ndarray, limits: Box, factor: float) -> Box:
+    """A square `factor` times the size of `box`, cut to `limits`."""
+    centre, half = (box[:2] + box[2:]) / 2, factor * max(*(box[2:] - box[:2]), 64) / 2
+    left, top = np.maximum(centre - half, 0).astype(int).tolist()
+    right, bottom = np.minimum(centre + half, limits[2:]).astype(int).tolist()
+    return left, top, right, bottom
+
+
+def _within(inner: Box, outer: Box) -> bool:
+    return all(inner[i] >= outer[i] and inner[i + 2] <= outer[i + 2] for i in (0, 1))

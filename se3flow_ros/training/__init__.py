@@ -1,0 +1,1 @@
+"""Training data and fitting for both flows."""
