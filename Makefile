@@ -45,6 +45,6 @@ setup: install/.built
 	touch $@
 
 install/.built: .venv/.installed CMakeLists.txt package.xml $(INSTALLED)
-	.venv/bin/python -m colcon build --merge-install --paths $(PACKAGES) \
+	@.venv/bin/python -m colcon --log-level error build --merge-install --paths $(PACKAGES) \
 	  --cmake-args --no-warn-unused-cli "-DPython3_EXECUTABLE=$(BIN)/python" $(CMAKE_OPTIONS)
-	touch $@
+	@touch $@

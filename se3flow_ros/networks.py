@@ -65,16 +65,25 @@ def model_folder(name: str) -> Path:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted))
 
 
+def load_settings(config_class: Any, name: str) -> Any:
+    """A `transformers` model's configuration."""
+    return _load(config_class, name)
+
+
 def load_pretrained(model_class: Any, name: str, device: torch.device, **options: Any) -> Any:
     """A frozen `transformers` model."""
+    model = _load(model_class, name, use_safetensors=True, **options)
+    return model.to(device).eval().requires_grad_(False)
+
+
+def _load(kind: Any, name: str, **options: Any) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
     folder = model_folder(name)
     with _naming_the_model(name):
-        model = model_class.from_pretrained(folder, use_safetensors=True, **options)
-    return model.to(device).eval().requires_grad_(False)
+        return kind.from_pretrained(folder, **options)
 
 
 @contextmanager

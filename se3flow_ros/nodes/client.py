@@ -37,7 +37,7 @@ class Client(Node):
             self._spinner.spin_once(0.05)
         return value
 
-    def call(self, kind: Any, name: str, **request: Any) -> Any:
+    def call(self, kind: Any, name: str, /, **request: Any) -> Any:
         """A service's response."""
         if name not in self._remotes:
             self._remotes[name] = self.create_client(kind, name)

@@ -50,7 +50,7 @@ class Demo(Client):
             (msg.Belief, topic(NAME, "belief"), 1),
         ):
             self._heard[name] = deque(maxlen=kept)
-            self.create_subscription(kind, name, self._heard[name].append, 2)
+            self.create_subscription(kind, name, partial(self._on_message, name), 2)
         self.create_subscription(msg.SimState, SIM_STATE, self._on_state, 50)
 
     def play(self) -> None:
@@ -106,6 +106,9 @@ class Demo(Client):
         arc = 2 * np.pi - np.diff(yaws, append=yaws[0] + 2 * np.pi).max()
         say(f"  The PoseArray's {len(yaws)} yaws span {np.degrees(arc):.0f}°.")
         return belief
+
+    def _on_message(self, name: str, message: Any) -> None:
+        self._heard[name].append(message)
 
     def _on_state(self, state: Any) -> None:
         self.world.set_state(np.array(state.qpos))

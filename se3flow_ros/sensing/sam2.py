@@ -12,8 +12,8 @@ from se3flow_ros.networks import (
     SAM2,
     imagenet_normalised,
     load_pretrained,
+    load_settings,
     low_precision,
-    model_folder,
 )
 
 Box = tuple[int, int, int, int]
@@ -62,7 +62,7 @@ class Sam2:
 
         if config.size < 256 or config.size % 64 or config.memory < 1:
             raise Se3FlowError("SAM2's size must be a multiple of 64 from 256, its memory from 1.")
-        settings: Any = Sam2VideoConfig.from_pretrained(model_folder(config.model))
+        settings = load_settings(Sam2VideoConfig, config.model)
         settings.image_size = settings.prompt_encoder_config.image_size = config.size
         settings.vision_config.backbone_feature_sizes = [[config.size // n] * 2 for n in (4, 8, 16)]
         settings.memory_attention_rope_feat_sizes = [config.size // 16] * 2

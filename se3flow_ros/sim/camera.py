@@ -51,6 +51,8 @@ class SimCamera:
     def picture(self, camera: str) -> np.ndarray:
         """A noise-free (H, W, 3) image from `wrist` or `room`."""
         self._renderer.update_scene(self._world.data, camera)
+        # Shadows show a lift to a person, and triple the time of a frame.
+        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera == "room"
         return np.asarray(self._renderer.render())
 
     def close(self) -> None:

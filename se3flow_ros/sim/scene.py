@@ -79,7 +79,7 @@ def _add_room(spec: mujoco.MjSpec) -> None:
         type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
         dir=[0.3, 0.4, -1],
         diffuse=[0.5] * 3,
-        castshadow=False,
+        pos=[0.1, -0.4, 1.2],
     )
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.3] * 3, [0.4] * 3
 

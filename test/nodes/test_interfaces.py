@@ -1,0 +1,38 @@
+import runpy
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import Image
+
+from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.msg import Outcome
+from se3flow_ros.nodes import images
+from se3flow_ros.nodes.parameters import from_values
+from se3flow_ros.views.planner import ViewConfig
+
+
+def test_the_outcomes_constants_are_the_error_codes():
+    assert [getattr(Outcome, code.name) for code in Code] == list(Code)
+
+
+def test_the_parameter_file_is_what_the_configs_say(config, capsys):
+    runpy.run_path(str(config.parent / "scripts/write_parameters.py"))
+    assert capsys.readouterr().out == (config / "parameters.yaml").read_text()
+
+
+def test_whole_numbers_serve_as_floats():
+    config = from_values("view", ViewConfig, {"standoff": 1, "elevations_deg": [30, 60]})
+    assert config == ViewConfig(standoff=1.0, elevations_deg=(30.0, 60.0))
+
+
+def test_a_misspelt_parameter_is_offered_the_nearest():
+    with pytest.raises(Se3FlowError, match=r"Is view\.standoff meant"):
+        from_values("view", ViewConfig, {"stand_off": 0.3})
+
+
+def test_padded_big_endian_rows_are_read():
+    values = np.arange(300, 312, dtype=">u2").reshape(3, 4)
+    image = Image(
+        height=3, width=3, step=8, encoding="16UC1", is_bigendian=1, data=values.tobytes()
+    )
+    assert np.array_equal(images.pixels(image)[..., 0], values[:, :3])

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
+from support import iou
+
+
+def test_a_box_gives_the_mask(sam2, shown):
+    rows, columns = np.nonzero(shown.mask)
+    box = Prompt((columns.min(), rows.min(), columns.max(), rows.max()))
+    assert iou(MaskTracker(sam2, box).update(shown.frame.colour), shown.mask) > 0.9
+
+
+def test_one_click_follows_the_object_through_a_stream(sam2, hidden, shown):
+    tracker = MaskTracker(sam2, Prompt((640, 380)))
+    for sight, step in ((hidden, 0), (hidden, 40), (shown, 90), (shown, -350)):
+        mask = tracker.update(np.roll(sight.frame.colour, step, 1))
+        assert iou(mask, np.roll(sight.mask, step, 1)) > 0.85
+
+
+@pytest.mark.parametrize("numbers", [(5000, 10), (50, 50, 20, 80), (1, 2, 3), (np.nan, 1)])
+def test_a_senseless_prompt_is_refused(numbers):
+    with pytest.raises(Se3FlowError):
+        Prompt(numbers).corners(480, 640)
