@@ -27,6 +27,8 @@
       hypotheses: 50
       # Euler steps of the flow.
       steps: 5
+      # `flow`, `search`, or `auto`: the flow if there is one, and search when that is not enough.
+      sampler: "auto"
       # `belief` refines and weighs; `none`, `cluster` and `chamfer` choose among raw samples.
       selection: "belief"
       # The share of samples that `chamfer` keeps.

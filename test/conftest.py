@@ -1,5 +1,6 @@
 import os
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.networks import DINOV2, SAM2, model_folder
+from se3flow_ros.objects.onboard import onboard
 from se3flow_ros.objects.prepared import DEMO_MUG, PreparedObject, find_object
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.sensing.sam2 import Sam2
@@ -56,6 +58,19 @@ def mug():
 @pytest.fixture(scope="session")
 def estimator(dino):
     return Estimator(DEMO_MUG, dino)
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """Gives the folder of a mesh-making function's object, onboarded once."""
+
+    @cache
+    def prepare(make):
+        folder = tmp_path_factory.mktemp(make.__name__)
+        onboard([make()]).save(folder)
+        return folder
+
+    return prepare
 
 
 def _first_view(turn):

@@ -4,13 +4,17 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
+import open3d as o3d
+import torch
+import trimesh
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from se3flow_ros.belief.belief import Belief, Mode
-from se3flow_ros.frames.poses import invert, make_pose, to_quaternion
+from se3flow_ros.frames.poses import invert, make_pose, orbit, shift, to_quaternion, transform
 from se3flow_ros.robot import kinematics, panda
-from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.frame import Frame, Intrinsics
+from se3flow_ros.sensing.noise import stereo_depth
 
 
 @dataclass
@@ -74,3 +78,46 @@ def belief_of(model, poses):
 
 def iou(first, second):
     return (first & second).sum() / (first | second).sum()
+
+
+def labelled_box():
+    """A plain box with one red label, off the middle of one side."""
+    box = trimesh.creation.box([0.05, 0.09, 0.14]).subdivide_to_size(0.006)
+    x, y, z = box.vertices.T
+    label = (x > 0.024) & (np.abs(y - 0.01) < 0.025) & (np.abs(z - 0.03) < 0.025)
+    box.visual.vertex_colors = np.where(label[:, None], [200, 30, 30, 255], [200, 190, 160, 255])
+    return box
+
+
+def plain_box():
+    return trimesh.creation.box([0.05, 0.09, 0.14])
+
+
+def bowl():
+    profile = [[0, 0], [35, 0], [60, 25], [70, 55], [66, 55], [56, 27], [33, 4], [0, 4]]
+    return trimesh.creation.revolve(np.divide(profile, 1000), sections=64)
+
+
+def on_table(mesh, azimuth=0.5, elevation=0.6, lift=0.0, turn=np.eye(4), seed=0):
+    """A noisy 640 x 480 view of the mesh, `lift` above a table, by Open3D's ray casting."""
+    low, high = mesh.copy().apply_transform(turn).bounds
+    pose = shift(*-(low + high)[:2] / 2, lift - low[2]) @ turn
+    camera = orbit(np.array([0.02, 0, lift + 0.04]), 0.55, azimuth, elevation)
+    scene = o3d.t.geometry.RaycastingScene()
+    table = trimesh.creation.box(bounds=[[-3, -3, -1], [3, 3, 0]])
+    for part, T in ((mesh, pose), (table, np.eye(4))):
+        scene.add_triangles(
+            transform(T, part.vertices).astype(np.float32), part.faces.astype(np.uint32)
+        )
+    K = np.array([[600.0, 0, 320], [0, 600, 240], [0, 0, 1]])
+    pixels = np.stack([*np.meshgrid(range(640), range(480)), np.ones((480, 640))], -1)
+    directions = pixels @ np.linalg.inv(K).T @ camera[:3, :3].T
+    hit = scene.cast_rays(
+        np.dstack(np.broadcast_arrays(camera[:3, 3], directions)).astype(np.float32)
+    )
+    mask, colour = hit["geometry_ids"].numpy() == 0, np.full((480, 640, 3), 90.0)
+    colour[mask] = mesh.visual.face_colors[hit["primitive_ids"].numpy()[mask], :3]
+    colour *= 0.8 + 0.2 * hit["primitive_normals"].numpy() @ np.array([[0.3], [0.5], [0.8]])
+    exact = torch.tensor(hit["t_hit"].numpy().clip(max=5))[None]
+    depth = stereo_depth(exact, 0.003, 5, 0.02, torch.Generator().manual_seed(seed))[0].numpy()
+    return Sight(Frame(colour.astype(np.uint8), depth, Intrinsics(K)), mask, camera, pose)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+
+from se3flow_ros.frames.symmetry import Symmetry
 
 RIGHT_ANGLE = np.radians(10)
 RIGHT_DISTANCE = 0.05
@@ -34,9 +36,11 @@ class Belief:
     modes: tuple[Mode, ...]
     """The first holds the best pose."""
     confidence: float
-    """The belief's mass within 10 degrees and 5 cm of the best pose."""
+    """The probability that the best pose is within 10 degrees and 5 cm, modulo symmetry."""
     corners: np.ndarray
     """(8, 3) of the object's bounding box, in the mesh file's frame."""
+    symmetry: Symmetry = field(default_factory=Symmetry)
+    """In the mesh file's frame. Each pose stands for all of its equivalents."""
 
     @property
     def pose(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How well poses explain an observation."""
+"""How well poses explain a view: surface, free space, mask, support plane and colour."""
 
 from dataclasses import dataclass
 
@@ -6,63 +6,94 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from se3flow_ros.belief.refinement import match
-from se3flow_ros.geometry.camera import project
+from se3flow_ros.belief.appearance import colour_misfit
+from se3flow_ros.belief.evidence import Evidence
+from se3flow_ros.belief.residuals import look_along, match
+from se3flow_ros.belief.resting import resting
+from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.objects.prepared import PreparedObject
-from se3flow_ros.sensing.observation import Observation
 
-EVIDENCE = 100.0
-"""How many independent measurements a view of the object is worth. Sensor errors are
-correlated, so this is far below its pixel count."""
-OUTLIER_COST = 3.0
-"""Nats for a measurement that a pose contradicts."""
-SURFACE_POINTS = 1536
+TERMS = ("surface", "stray", "free", "mask", "support", "brightness", "hue", "exposure")
+WEIGHTS = (141.5, 189.7, 1476.1, 14.6, 160.4, 57.7, 33.5, 1.1)
+"""Nats for a unit of each term in a full view, from `benchmarks/fit_likelihood.py`. Errors are
+correlated, so these are far below the number of pixels."""
+HALF_VIEW = 48.5
+"""The independent measurements at which a view is worth half of a full one."""
+COLOUR_FLOORS = (0.12**2, 0.05**2)
+"""Variances of brightness and hue that shadows and highlights leave even in the right pose."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    """For each pose, as shares of the observed area."""
+    """K poses against one view."""
 
-    unexplained: Tensor
-    """Observed points that are off the surface, counted softly."""
-    intruding: Tensor
-    """Surface that stands where the camera saw empty space."""
+    terms: Tensor
+    """(K, len(TERMS)); each is 0 at best. See docs/belief.md."""
+    worth: float
+    """Of the view, up to 1."""
+    log_prior: Tensor
 
     @property
-    def log_likelihood(self) -> Tensor:
-        """Up to a constant."""
-        return -EVIDENCE * OUTLIER_COST * (self.unexplained + self.intruding)
+    def score(self) -> Tensor:
+        """(K,) the log posterior, up to a constant."""
+        return self.log_prior - self.worth * self.terms @ self.terms.new_tensor(WEIGHTS)
 
 
-def surface_distances(model: PreparedObject, poses: Poses, points: Tensor) -> Tensor:
-    """(K, N) metres from observed points to the surface in each pose."""
-    _, offsets, normals = match(model, poses, points)
-    # The tangent plane is exact near its own sample, and says nothing far from it.
-    return (offsets * normals).sum(-1).abs().maximum(offsets.norm(dim=-1) - 1.5 * model.cell)
+def worth(seen: Evidence) -> float:
+    """A small or distant view holds fewer independent errors, and says less."""
+    return seen.measurements / (seen.measurements + HALF_VIEW)
 
 
-def measure_fit(model: PreparedObject, poses: Poses, seen: Observation, noise: float) -> Fit:
-    """`noise` is the depth's standard deviation in metres."""
-    squared = (surface_distances(model, poses, seen.points) / noise).square()
-    unexplained = (squared / (squared + 2 * OUTLIER_COST)).mean(1)
+def steepness(model: PreparedObject, worth: float, noise: float) -> float:
+    """Nats for a unit of the surface's curvature per point."""
+    return worth * WEIGHTS[0] / 2 * (model.diameter / 2 / noise) ** 2
 
-    depth, mask, K = seen.images.depth[0], seen.images.mask[0], seen.images.K[0]
-    distance = seen.points[:, 2].median()
-    # An outline is only known to within a pixel or two, so each pixel takes the nearest depth
-    # around it, and a hole beside the object counts as the object.
-    reach = 1 + int(0.012 * model.diameter * K[0, 0] / distance)
-    nearest = torch.where(depth > 0, depth, torch.where(mask, 0.0, torch.inf))
-    nearest = -F.max_pool2d(-nearest[None], 2 * reach + 1, 1, reach)[0]
-    free_until = F.pad(nearest.nan_to_num(posinf=0.0), (1, 1, 1, 1))
 
-    surface = poses.apply(model.points[:SURFACE_POINTS])
-    u, v = (project(surface, K) + 1.5).unbind(-1)
-    height, width = free_until.shape
-    pixel = v.clamp(0, height - 1).long() * width + u.clamp(0, width - 1).long()
-    inside = ((free_until.take(pixel) - surface[..., 2]) / (3 * noise) - 1).clamp(0, 1)
-    # Front and back both stand in the way, so each covers half of its projected area.
-    sight = F.normalize(poses.inverse().p, dim=-1)
-    areas = (sight @ model.normals[:SURFACE_POINTS].T).abs() * model.area / (2 * surface.shape[1])
-    observed_area = mask.sum() * distance**2 / (K[0, 0] * K[1, 1])
-    return Fit(unexplained, (inside * areas).sum(1) / observed_area)
+def estimate_noise(model: PreparedObject, poses: Poses, seen: Evidence) -> float:
+    """Metres by which sensor and mesh disagree, from the pose that fits best."""
+    found = match(model, poses, seen.points[:256])
+    scatter = 1.5 * float(model.distances(found.offsets, found.normals).median(1).values.min())
+    least = (0.004 * model.diameter) ** 2 + (0.0007 * float(seen.points[0, 2])) ** 2
+    return min(scatter**2 + least, (0.003 + 0.02 * model.diameter) ** 2) ** 0.5
+
+
+def measure_fit(
+    model: PreparedObject, poses: Poses, seen: Evidence, noise: float, count: int
+) -> Fit:
+    """Test `count` observed points and twice as many of the object's. `noise` is in metres."""
+    found, trust = match(model, poses, seen.points[:count]), seen.trust[:count]
+    squared = (model.distances(found.offsets, found.normals) / noise).square()
+    # Close misses are Gaussian. Beyond them a point belongs to something else, however far it is.
+    near, stray = squared / (squared + 4), (squared.sqrt() / 2 - 1.25).clamp(0, 1)
+    shares = trust / trust.sum()
+
+    lines = look_along(model, poses, seen, 2 * count)
+    facing = F.normalize(poses.inverse().p, dim=-1) @ model.normals[: 2 * count].T
+    # Each point's share of the observed area, were it seen.
+    areas = facing * (model.area / (facing.shape[1] * seen.area))
+    off_mask = (lines.outside / seen.edge - 0.5).clamp(0, 1)
+    # Within the mask the same conflict counts as a stray point already, and shiny lids cause it.
+    certain = torch.where(lines.outside > 0, off_mask, 0.15)
+    empty = (lines.gap / (3 * noise) - 1).clamp(0, 1)
+    free = (empty * certain * (areas.abs() / 2)).sum(1)
+    unmasked = ((lines.gap > -2 * noise) * (1 - empty) * off_mask * areas.clamp(min=0)).sum(1)
+
+    sunk = log_prior = torch.zeros_like(free)
+    if seen.support is not None:
+        heights = torch.tensordot(seen.support[:3], lines.points, 1) + seen.support[3]
+        sunk = (-heights / (3 * noise) - 1).clamp(0, 1).mean(1)
+        log_prior = resting(model, poses, seen.support).log_prior
+
+    colours = free.new_zeros(3, len(poses))
+    if model.has_colour:
+        painted = gather(model.tones, found.index)
+        colours = colour_misfit(seen.tones[:, :count], painted, found.normals, trust**2)
+        # With the variance unknown, the log likelihood goes with its logarithm. A large one comes
+        # from a few big patches, such as a sticker, and so holds less evidence: a second logarithm.
+        colours[:2] = (colours[:2] / colours.new_tensor(COLOUR_FLOORS)[:, None]).log1p().log1p()
+    return Fit(
+        torch.stack([near @ shares, stray @ shares, free, unmasked, sunk, *colours], 1),
+        worth(seen),
+        log_prior,
+    )

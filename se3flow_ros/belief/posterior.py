@@ -1,21 +1,36 @@
 """From proposals to weighted poses that cover everything the view allows."""
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from se3flow_ros.belief.likelihood import EVIDENCE, measure_fit, surface_distances
-from se3flow_ros.belief.refinement import refine, slide
-from se3flow_ros.belief.selection import separations
-from se3flow_ros.errors import NotFound
+from se3flow_ros.belief.evidence import POINTS, Evidence
+from se3flow_ros.belief.likelihood import Fit, estimate_noise, measure_fit, steepness, worth
+from se3flow_ros.belief.refinement import refine
+from se3flow_ros.belief.registration import colour_shift
+from se3flow_ros.belief.resting import resting
+from se3flow_ros.belief.selection import distinct
+from se3flow_ros.geometry import alignment, rotations, symmetry
+from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.objects.prepared import PreparedObject
-from se3flow_ros.sensing.observation import Observation
 
-CELL_ANGLE = math.radians(4)
-SLIDES = 72
+CELL = math.radians(4)
+"""Poses within about this angle, or a move of like effect, stand for the same volume."""
+REACH = math.radians(10)
+"""How far one round of filling in goes along a direction that the view leaves open."""
+LOOSE = 0.012
+"""The curvature below which a turn is worth following all the way round."""
+RING = 48
+SHARPNESSES = (1.0, 1.0, 0.6, 0.25)
+"""How well a real object matches its mesh is not known, so the belief is the mean over these
+powers of the likelihood. A narrow lead then never gives certainty."""
 
 
 @dataclass(frozen=True)
@@ -28,46 +43,126 @@ class Posterior:
     """(N, 6, 6) around each pose, for body twists (turn, move in metres)."""
 
 
-def infer(
-    model: PreparedObject, proposals: Poses, seen: Observation, generator: torch.Generator
-) -> Posterior:
-    """Refine the proposals, explore what the view leaves open, and weigh the result."""
-    device, size = model.device, model.diameter
-    points = seen.points[:384]
-    poses, _ = refine(model, proposals, points[:128], [0.08 * size, 0.04 * size, 0.02 * size])
-    poses, curvature = refine(model, poses, points, [0.02 * size] * 3)
-    residual = float(surface_distances(model, poses, seen.points).median(1).values.min())
-    noise = min(max(1.5 * residual, 0.01 * size), 0.03 * size)
-    fit = measure_fit(model, poses, seen, noise)
-    score = fit.log_likelihood
+@dataclass(frozen=True)
+class Candidates:
+    """Refined poses with their fit to one view."""
 
-    # A flow's samples crowd the middle of an arc. The first round goes all the way round from
-    # the best of them; the second fills in around whatever has weight.
-    for reach in (math.pi, 0.25):
-        sharpness = 0.3 if reach == math.pi else 1.0
-        chances = _weigh(poses, sharpness * score, size)
-        parents = torch.multinomial(chances, SLIDES, replacement=True, generator=generator)
-        angles = torch.linspace(-reach, reach, SLIDES + 1, device=device)[1:]
-        moved = slide(model, poses[parents], curvature[parents], angles)
-        moved, bends = refine(model, moved, points, [0.03 * size, 2 * noise, 2 * noise])
-        score = torch.cat([score, measure_fit(model, moved, seen, noise).log_likelihood])
-        poses, curvature = poses.join(moved), torch.cat([curvature, bends])
+    poses: Poses
+    fit: Fit
+    curvature: Tensor
+    noise: float
 
-    best = measure_fit(model, poses[score.argmax()[None]], seen, noise)
-    if best.unexplained + best.intruding > 0.45:
-        raise NotFound(
-            f"No pose explains the masked region: at best, {float(best.unexplained):.0%} of it is "
-            "off the surface. Check that the mask shows this object, and the depth scale."
+    def join(self, other: Candidates) -> Candidates:
+        """Both sets."""
+        fit = Fit(
+            torch.cat([self.fit.terms, other.fit.terms]),
+            self.fit.worth,
+            torch.cat([self.fit.log_prior, other.fit.log_prior]),
         )
-    scale = curvature.new_tensor([1, 1, 1, size / 2, size / 2, size / 2])
-    precision = curvature * EVIDENCE * (size / 2 / noise) ** 2
-    # The poses' own scatter speaks for directions that are looser than a cell.
-    precision = precision + torch.eye(6, device=device) / CELL_ANGLE**2
-    covariance = torch.linalg.inv(precision) * scale * scale[:, None]
-    return Posterior(poses, _weigh(poses, score, size), covariance)
+        return Candidates(
+            self.poses.join(other.poses),
+            fit,
+            torch.cat([self.curvature, other.curvature]),
+            self.noise,
+        )
+
+    def precision(self, model: PreparedObject, within: float) -> Tensor:
+        """(N, 6, 6) of twists in radians and radii, with a prior of this standard deviation."""
+        steep = steepness(model, self.fit.worth, self.noise)
+        return self.curvature * steep + torch.eye(6, device=model.device) / within**2
+
+    def log_volumes(self, model: PreparedObject) -> Tensor:
+        """What each pose stands for: its peak's width, shared among the poses that crowd it.
+
+        So a mode's mass does not follow the number of starts that fell into it.
+        """
+        gaps = symmetry.separations(
+            self.poses, self.poses, model.symmetry, CELL, CELL * model.diameter
+        )
+        return (
+            -self.precision(model, CELL / 2**0.5).logdet() / 2
+            - torch.exp(-gaps.square()).sum(1).log()
+        )
+
+    def weights(self, model: PreparedObject, sharpness: float = 1.0) -> Tensor:
+        """(N,), summing to 1."""
+        return torch.softmax(sharpness * self.fit.score + self.log_volumes(model), 0)
+
+    def posterior(self, model: PreparedObject) -> Posterior:
+        """The weighted poses."""
+        scale = self.curvature.new_tensor([1, 1, 1, *[model.diameter / 2] * 3])
+        covariance = torch.linalg.inv(self.precision(model, CELL)) * scale * scale[:, None]
+        weights = torch.stack([self.weights(model, sharpness) for sharpness in SHARPNESSES])
+        return Posterior(self.poses, weights.mean(0), covariance)
 
 
-def _weigh(poses: Poses, score: Tensor, diameter: float) -> Tensor:
-    """Poses that share a cell share its weight, so mass does not follow the number of starts."""
-    crowding = torch.exp(-separations(poses, CELL_ANGLE, CELL_ANGLE * diameter).square()).sum(1)
-    return torch.softmax(score - crowding.log(), 0)
+def explore(
+    model: PreparedObject, proposals: Poses, seen: Evidence, generator: torch.Generator
+) -> Candidates:
+    """Refine the proposals, try their rivals, and fill in around whatever has weight."""
+    size = model.diameter
+    poses, _ = refine(model, proposals, seen, 128, [0.06 * size, 0.03 * size])
+    poses, curvature = refine(model, poses, seen, 256, [0.02 * size] * 2)
+    noise = estimate_noise(model, poses, seen)
+    if model.has_colour:
+        leader = poses[measure_fit(model, poses, seen, noise, 96).score.argmax()[None]]
+        seen = replace(seen, shift=colour_shift(model, leader, seen))
+
+    def lying(poses: Poses, forced: bool = False) -> Tensor | float:
+        if seen.support is None:
+            return 0.0
+        rest = resting(model, poses, seen.support)
+        share = 30.0 if forced else rest.log_odds.sigmoid()[:, None, None]
+        return share * rest.equations(size / 2) / steepness(model, worth(seen), noise)
+
+    def settle(poses: Poses, steps: int) -> Candidates:
+        poses, curvature = refine(model, poses, seen, 384, [3 * noise] * steps, prior=lying)
+        return Candidates(poses, measure_fit(model, poses, seen, noise, POINTS), curvature, noise)
+
+    rough = measure_fit(model, poses, seen, noise, 256)
+    rivals = _rivals(model, Candidates(poses, rough, curvature, noise))
+    if len(rivals):
+        poses = poses.join(refine(model, rivals, seen, 96, [0.04 * size, 0.02 * size])[0])
+    if seen.support is not None:
+        rest = resting(model, poses[: len(proposals)], seen.support)
+        near = poses[: len(proposals)][(rest.rise.abs() < 0.25 * size) & (rest.log_odds < 0)]
+        if len(near):
+            steps = [0.06 * size, 0.04 * size, 0.02 * size]
+            poses = poses.join(
+                refine(model, near, seen, 128, steps, prior=partial(lying, forced=True))[0]
+            )
+    score = measure_fit(model, poses, seen, noise, 160).score
+    kept = distinct(model, poses, score, 48, CELL)
+    found = settle(poses[kept[score[kept] > score.max() - 40]], 3)
+
+    for sharpness, count in ((0.3, 24), (0.7, 24)):
+        parents = torch.multinomial(
+            found.weights(model, sharpness), count, True, generator=generator
+        )
+        root = torch.linalg.cholesky(found.precision(model, REACH)[parents], upper=True)
+        luck = torch.randn(count, 6, 1, generator=generator, device=model.device)
+        twists = torch.linalg.solve_triangular(root, luck, upper=True)[..., 0]
+        found = found.join(settle(alignment.twisted(found.poses[parents], twists, size / 2), 2))
+    return found
+
+
+def _rivals(model: PreparedObject, found: Candidates) -> Poses:
+    """The best poses' lookalikes, and the best poses turned about any axis they can spin on."""
+    score = found.fit.score
+    leaders = found.poses[distinct(model, found.poses, score, 2)]
+    twins = leaders[:, None] @ Poses(model.lookalikes[:, :3, :3], model.lookalikes[:, :3, 3])
+
+    axes, pivots, costs = alignment.loosest_line(found.curvature, model.diameter / 2)
+    loose = (costs < LOOSE) & (score > score.max() - 60)
+    for free in axes.new_tensor(model.symmetry.axes):
+        loose &= (axes @ free).abs() < 0.9
+    poses, axes, pivots = found.poses[loose], axes[loose], pivots[loose]
+    # Two poses lie on one ring if the turn between them is about its axis.
+    carried = F.normalize(torch.einsum("jab,ib->ija", poses.R, axes), dim=-1)
+    same = (carried * carried.diagonal().T[:, None]).sum(-1) > math.cos(0.3)
+    chosen = suppress(same, -score[loose], 3)
+    angles = torch.arange(1, RING, device=model.device)[:, None] * 2 * math.pi / RING
+    rings = poses[chosen][:, None] @ symmetry.about(
+        rotations.exp(angles * axes[chosen, None]), pivots[chosen, None]
+    )
+    return twins.flat().join(rings.flat())

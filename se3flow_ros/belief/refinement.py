@@ -1,61 +1,56 @@
-"""Robust Gauss-Newton on the distance grid, for a batch of poses."""
+"""Robust Gauss-Newton: observed points onto the surface, and the surface out of empty space."""
+
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from se3flow_ros.geometry import rotations
+from se3flow_ros.belief.evidence import Evidence
+from se3flow_ros.belief.residuals import look_along, match
+from se3flow_ros.geometry import alignment
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.objects.prepared import PreparedObject
 
-DAMPING = 2e-3
-"""Per point. Directions with less curvature than this are not seen, and hardly move."""
-
-
-def match(model: PreparedObject, poses: Poses, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Observed `points` (N, 3) against the surface in each of K poses.
-
-    Returns, in the object's frame, the points (K, N, 3), their offsets from the surface and
-    the surface's normals there.
-    """
-    camera = poses.inverse()
-    local = camera.apply(points)
-    index = model.nearest_visible(local, camera.p)
-    return local, local - F.embedding(index, model.points), F.embedding(index, model.normals)
-
 
 def refine(
-    model: PreparedObject, poses: Poses, points: Tensor, scales: list[float]
+    model: PreparedObject,
+    poses: Poses,
+    seen: Evidence,
+    count: int,
+    scales: Sequence[float],
+    outline: bool = True,
+    prior: Callable[[Poses], Tensor | float] = lambda poses: 0.0,
 ) -> tuple[Poses, Tensor]:
-    """One step for each of `scales`: the distance in metres at which a point's say is quartered.
+    """One step on `count` points for each of `scales`, the metres at which a point's say halves.
 
-    Also returns the curvature (K, 6, 6) per point, for body twists (turn, move / radius).
+    Also returns the surface's curvature (K, 6, 6) per point. A direction that the view does not
+    constrain has none, and poses stay spread along it. `prior` gives further equations.
     """
     radius = model.diameter / 2
-    damping = DAMPING * torch.eye(6, device=points.device)
     for scale in scales:
-        local, offsets, normals = match(model, poses, points)
-        say = 1 / (1 + offsets.square().sum(-1, keepdim=True) / (scale**2 + model.cell**2))
-        error = (offsets * normals).sum(-1, keepdim=True)
-        rows = say * torch.cat(
-            [torch.linalg.cross(local, normals) / radius, normals, error / radius], -1
+        found = match(model, poses, seen.points[:count])
+        errors = (found.offsets * found.normals).sum(0)
+        far = found.offsets.square().sum(0)
+        say = seen.trust[:count].sqrt() / (1 + far / (scale**2 + model.cell**2))
+        total = say.square().sum(1)[:, None, None] + 1e-9
+        surface = (
+            alignment.normal_equations(found.points, found.normals, errors, say, radius) / total
         )
-        products = rows.mT @ rows / say.square().sum(1, keepdim=True)
-        curvature = products[:, :6, :6]
-        step = torch.linalg.solve_ex(curvature + damping, products[:, :6, 6]).result
-        poses = poses @ Poses(rotations.exp(step[:, :3]), radius * step[:, 3:])
-    return poses, curvature
+        surface = surface + prior(poses)
+        pushes = _out_of_free_space(model, poses, seen, count, scale) / count if outline else 0.0
+        poses = alignment.step(poses, surface + pushes, radius)
+    return poses, surface[:, :6, :6]
 
 
-def slide(model: PreparedObject, poses: Poses, curvature: Tensor, angles: Tensor) -> Poses:
-    """Turn each pose by its angle about the line that the view constrains least.
-
-    For a mug with a hidden handle, that line is the mug's axis.
-    """
-    moves = curvature[:, 3:, 3:] + DAMPING * torch.eye(3, device=angles.device)
-    follows = -torch.linalg.solve(moves, curvature[:, 3:, :3])
-    axes = torch.linalg.eigh(curvature[:, :3, :3] + curvature[:, :3, 3:] @ follows).eigenvectors
-    drift = (follows @ axes[..., :1])[..., 0] * model.diameter / 2
-    pivot = torch.linalg.cross(axes[..., 0], drift)
-    turn = rotations.exp(axes[..., 0] * angles[:, None])
-    return poses @ Poses(turn, pivot - (turn @ pivot[..., None])[..., 0])
+def _out_of_free_space(
+    model: PreparedObject, poses: Poses, seen: Evidence, count: int, scale: float
+) -> Tensor:
+    """Points that stand in empty space are moved, across the view, to where they could be."""
+    lines = look_along(model, poses, seen, count)
+    length = torch.hypot(*lines.steps).clamp(min=1e-6)
+    errors = (length - 0.5).clamp(min=0) * lines.points[2] / seen.K[0, 0]
+    say = ((lines.gap > scale) & (errors > 0)) / (1 + (errors / (2 * scale)).square())
+    directions = (poses.R[:, :2].mT @ (lines.steps / length).transpose(0, 1)).transpose(0, 1)
+    return alignment.normal_equations(
+        model.points[:count].T[:, None], directions, errors, say, model.diameter / 2
+    )

@@ -6,18 +6,23 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry import rotations
+from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import separations
 from se3flow_ros.objects.prepared import PreparedObject
 
 CLUSTER_ANGLE = math.radians(10)
 CLUSTER_DISTANCE = 0.03
 
 
-def separations(poses: Poses, angle: float, distance: float) -> Tensor:
-    """(N, N) distances between poses, in which `angle` and `distance` each count as 1."""
-    offsets = torch.cdist(poses.p.double(), poses.p.double()).float()
-    return torch.hypot(rotations.pairwise_angles(poses.R, poses.R) / angle, offsets / distance)
+def distinct(
+    model: PreparedObject, poses: Poses, score: Tensor, most: int, angle: float = CLUSTER_ANGLE
+) -> Tensor:
+    """Indices of the best poses that differ by `angle`, or by a move of like effect."""
+    gaps = separations(poses, poses, model.symmetry, angle, angle * model.diameter / 2)
+    return suppress(gaps < 1, -score, most)
 
 
 def dbscan(gaps: Tensor, min_samples: int) -> Tensor:
@@ -36,9 +41,9 @@ def mean_pose(poses: Poses, weights: Tensor) -> Poses:
     return Poses(rotations.karcher_mean(poses.R, weights), weights @ poses.p / weights.sum())
 
 
-def largest_cluster(poses: Poses) -> Tensor:
+def largest_cluster(poses: Poses, symmetry: Symmetry = Symmetry()) -> Tensor:
     """Indices of the members; where all is noise, of the pose nearest to the others."""
-    gaps = separations(poses, CLUSTER_ANGLE, CLUSTER_DISTANCE)
+    gaps = separations(poses, poses, symmetry, CLUSTER_ANGLE, CLUSTER_DISTANCE)
     labels = dbscan(gaps, min_samples=3)
     if (labels < 0).all():
         return gaps.sum(1).argmin()[None]

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from se3flow_ros.belief.belief import RIGHT_ANGLE, RIGHT_DISTANCE, Belief, Mode
 from se3flow_ros.belief.posterior import Posterior
-from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, dbscan, separations
+from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, dbscan, mean_pose
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import fold, separations
 from se3flow_ros.objects.prepared import PreparedObject
 
 NEGLIGIBLE = 1e-4
@@ -22,41 +23,61 @@ def summarise(
     count: int,
     generator: torch.Generator,
     best: Poses | None = None,
+    presence: float = 1.0,
 ) -> Belief:
-    """A belief with up to `count` hypotheses.
+    """A belief with up to `count` hypotheses, each the equivalent nearest to the best pose.
 
-    Unless it is given, the best pose is the one most likely to be right.
+    Unless it is given, the best pose is the one most likely to be right. `presence` is the
+    probability that any of the poses is.
     """
-    poses, weights = posterior.poses, posterior.weights
-    support = torch.exp(-separations(poses, RIGHT_ANGLE, RIGHT_DISTANCE).square()) @ weights
+    live = posterior.weights > NEGLIGIBLE * posterior.weights.max()
+    poses, weights, symmetry = posterior.poses[live], posterior.weights[live], model.symmetry
+    nearness = torch.exp(-separations(poses, poses, symmetry, RIGHT_ANGLE, RIGHT_DISTANCE).square())
     # Among poses with like support, the one that fits best.
-    merit = support * (weights / weights.max()) ** 0.05
+    merit = nearness @ weights * (weights / weights.max()) ** 0.05
     if best is None:
-        best = poses[merit.argmax()]
-    angles = rotations.pairwise_angles(best.R[None], poses.R)[0]
-    distances = (poses.p - best.p).norm(dim=-1)
-    confidence = float(weights[(angles < RIGHT_ANGLE) & (distances < RIGHT_DISTANCE)].sum())
+        leader = merit.argmax()
+        best = mean_pose(fold(poses, poses.R[leader], symmetry), weights * nearness[leader] ** 2)
+    poses = fold(poses, best.R, symmetry)
+    posterior = Posterior(poses, weights, posterior.local_covariance[live])
+    angles, distances = (
+        rotations.log(best.R.T @ poses.R).norm(dim=-1),
+        (poses.p - best.p).norm(dim=-1),
+    )
+    # Each pose stands for a cloud, part of which may lie across the limit.
+    blur = (posterior.local_covariance[:, :3, :3].diagonal(0, 1, 2).mean(1) + 1e-12).sqrt()
+    right = torch.special.ndtr((RIGHT_ANGLE - angles) / blur) * (distances < RIGHT_DISTANCE)
+    confidence = presence * min(float(weights @ right), 1.0)
 
-    live = (weights > NEGLIGIBLE * weights.max()).nonzero()[:, 0]
-    labels = dbscan(separations(poses[live], 1.5 * CLUSTER_ANGLE, CLUSTER_DISTANCE), min_samples=1)
-    first = labels[(angles / CLUSTER_ANGLE + distances / CLUSTER_DISTANCE)[live].argmin()]
-    modes = [_mode(model, posterior, live[labels == first], best)]
-    for label in labels.unique():
-        members = live[labels == label]
-        if label != first and weights[members].sum() > 10 * NEGLIGIBLE:
-            modes.append(_mode(model, posterior, members, poses[members[merit[members].argmax()]]))
+    labels = dbscan(
+        separations(poses, poses, symmetry, 1.5 * CLUSTER_ANGLE, CLUSTER_DISTANCE), min_samples=1
+    )
+    first = labels[(angles / CLUSTER_ANGLE + distances / CLUSTER_DISTANCE).argmin()]
+    modes = [_mode(model, posterior, labels == first, best)]
+    for members in (labels == label for label in labels.unique() if label != first):
+        if weights[members].sum() > 10 * NEGLIGIBLE:
+            modes.append(_mode(model, posterior, members, poses[(merit * members).argmax()]))
     modes[1:] = sorted(modes[1:], key=lambda mode: -mode.mass)
 
     kept, shares = _thin(weights, count, generator)
     extent = model.points.abs().amax(0).cpu().numpy()
     corners = np.array(list(itertools.product((-1, 1), repeat=3))) * extent + model.centre
+    hypotheses = model.in_mesh_frame(poses[kept])
     return Belief(
-        model.in_mesh_frame(poses[kept]), shares, tuple(modes), min(confidence, 1.0), corners
+        hypotheses,
+        shares,
+        tuple(modes),
+        confidence,
+        corners,
+        symmetry.moved(np.array(model.centre)),
     )
 
 
 def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Poses) -> Mode:
-    poses, weights = posterior.poses[members], posterior.weights[members]
+    poses, weights = (
+        fold(posterior.poses[members], pose.R, model.symmetry),
+        posterior.weights[members],
+    )
     T = model.in_mesh_frame(pose)
     offsets = np.hstack([
         model.in_mesh_frame(poses)[:, :3, 3] - T[:3, 3],
@@ -66,7 +87,7 @@ def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Po
     # A body twist at the centre, as a move of the mesh's origin and a turn about fixed axes.
     lever = T[:3, :3] @ np.cross(model.centre, np.eye(3)).T
     to_fixed = np.block([[lever, T[:3, :3]], [T[:3, :3], np.zeros((3, 3))]])
-    local = posterior.local_covariance[members[weights.argmax()]].cpu().numpy()
+    local = posterior.local_covariance[members][weights.argmax()].cpu().numpy()
     covariance = (shares * offsets.T) @ offsets + to_fixed @ local @ to_fixed.T
     return Mode(T, min(float(weights.sum()), 1.0), (covariance + covariance.T) / 2)
 
@@ -90,7 +111,7 @@ def representatives(
     """
     poses = model.centred(belief.poses)
     weights = torch.tensor(belief.weights, dtype=torch.float32, device=model.device)
-    gaps = separations(poses, angle, angle * model.diameter / 2)
+    gaps = separations(poses, poses, model.symmetry, angle, angle * model.diameter / 2)
     chosen: list[int] = []
     open_weights = weights * (weights > NEGLIGIBLE)
     while len(chosen) < most and open_weights.sum() > 0:

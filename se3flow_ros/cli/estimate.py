@@ -45,12 +45,14 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     say(np.array2string(belief.pose, precision=4, suppress_small=True))
     masses = ", ".join(f"{mode.mass:.2f}" for mode in belief.modes[:5])
     say(f"Masses of the modes: {masses}. Spread: {np.degrees(belief.spread()):.1f}° (rms).")
+    say(f"Symmetry: {belief.symmetry.describe()}.")
     if args.picture:
         plots.save_estimate(args.picture, frame, estimator.model, belief)
     return {
         "found": True,
         "pose": belief.pose.tolist(),
         "confidence": belief.confidence,
+        "symmetry": {"description": belief.symmetry.describe(), **belief.symmetry.to_json()},
         "modes": [
             {
                 "pose": mode.pose.tolist(),

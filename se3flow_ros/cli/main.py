@@ -59,6 +59,13 @@ def make_parser() -> argparse.ArgumentParser:
     onboard.add_argument("--units", required=True, choices=("m", "cm", "mm"))
     onboard.add_argument("--out", required=True, type=Path, metavar="OBJECT", help="a folder")
 
+    onboard.add_argument(
+        "--symmetry",
+        nargs="+",
+        metavar="TURN",
+        help="in place of the one found: none, ball, or such as z:inf x:2",
+    )
+
     train = command("train", "train each object's pose flow")
     train.add_argument("objects", nargs="+", metavar="OBJECT")
     train.add_argument("--minutes", type=positive, help="for each object")
@@ -82,10 +89,26 @@ def make_parser() -> argparse.ArgumentParser:
     where.add_argument("--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"))
     where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"))
     estimate.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
-    estimate.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer"))
-    estimate.add_argument("--hypotheses", type=int, metavar="N")
-    estimate.add_argument("--steps", type=int, metavar="N", help="of the flow")
     estimate.add_argument("--picture", type=picture, metavar="FILE", help="save the hypotheses")
+
+    evaluate = command("evaluate", "estimate every instance of a BOP data set, and report")
+    evaluate.add_argument("dataset", type=Path, metavar="DATASET")
+    evaluate.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="a run in it is resumed"
+    )
+    evaluate.add_argument(
+        "--objects", type=Path, metavar="DIR", help="prepared objects; missing ones are added"
+    )
+    evaluate.add_argument("--split", help="the folder of scenes, if not `test`")
+    evaluate.add_argument(
+        "--detections", type=Path, metavar="FILE", help="BOP's JSON, in place of true masks"
+    )
+
+    for sub in (estimate, evaluate):
+        sub.add_argument("--sampler", choices=("auto", "flow", "search"))
+        sub.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer"))
+        sub.add_argument("--hypotheses", type=int, metavar="N")
+        sub.add_argument("--steps", type=int, metavar="N", help="of the flow")
     return parser
 
 

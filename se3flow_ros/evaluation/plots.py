@@ -20,10 +20,23 @@ FACING_THE_CAMERA = np.array([[0, 0, -1], [1, 0, 0], [0, -1, 0]])
 """Optical axes as map axes: the map's middle points at the camera, and its top is the image's."""
 
 
-def draw_hypotheses(axes: Axes, frame: Frame, model: PreparedObject, belief: Belief) -> None:
-    """Each sample's outline and axes, and the best pose's in white. All in the optical frame."""
-    samples = belief.samples(min(len(belief.poses), MOST_DRAWN))
-    poses = model.centred(np.concatenate([np.unique(samples, axis=0), belief.pose[None]]))
+def draw_hypotheses(
+    axes: Axes,
+    frame: Frame,
+    model: PreparedObject,
+    belief: Belief | None,
+    truth: np.ndarray | None = None,
+) -> None:
+    """Each sample's outline and axes, the best pose's in white and the truth's in magenta."""
+    drawn = [] if truth is None else [(truth, "magenta", 1.0, 1.0)]
+    if belief is not None:
+        samples = np.unique(belief.samples(MOST_DRAWN), axis=0)
+        drawn = [
+            *((sample, "#ffd400", 0.7, 0.55) for sample in samples),
+            (belief.pose, "white", 1.2, 1.0),
+            *drawn,
+        ]
+    poses = model.centred(np.array([pose for pose, *_ in drawn]))
     K = torch.tensor(frame.intrinsics.K, dtype=torch.float32, device=model.device)
     side = float(1.5 * model.diameter * K[0, 0] / poses.p[-1, 2])
     corner = project(poses.p[-1:], K)[0].cpu().numpy() - side / 2
@@ -37,27 +50,33 @@ def draw_hypotheses(axes: Axes, frame: Frame, model: PreparedObject, belief: Bel
     lines = frame.intrinsics.distort(project(poses.apply(tips), K).cpu().numpy())
 
     axes.imshow(frame.colour)
-    for index, silhouette in enumerate(covered.cpu().numpy()):
-        best = index == len(poses) - 1
+    for (_, colour, width, alpha), silhouette, ends in zip(
+        drawn, covered.cpu().numpy(), lines, strict=True
+    ):
         if silhouette.any():
-            style = ("white", 1.2, 1.0) if best else ("#ffd400", 0.7, 0.55)
-            axes.contour(
-                u, v, silhouette, [0.5], colors=style[0], linewidths=style[1], alpha=style[2]
-            )
-        for tip, colour in enumerate(AXIS_COLOURS, 1):
-            axes.plot(*lines[index, [0, tip]].T, color=colour, linewidth=2 if best else 0.6)
+            axes.contour(u, v, silhouette, [0.5], colors=colour, linewidths=width, alpha=alpha)
+        for tip, shade in enumerate(AXIS_COLOURS if colour != "magenta" else (), 1):
+            axes.plot(*ends[[0, tip]].T, color=shade, linewidth=2 if colour == "white" else 0.6)
     axes.set(xlim=(corner[0], corner[0] + side), ylim=(corner[1] + side, corner[1]))
     axes.set_axis_off()
 
 
-def draw_rotations(axes: Axes, belief: Belief, to_map: np.ndarray = np.eye(3)) -> None:
+def draw_rotations(
+    axes: Axes, belief: Belief, to_map: np.ndarray = np.eye(3), truth: np.ndarray | None = None
+) -> None:
     """Where each hypothesis points the object's x, y and z axes. Area shows weight."""
-    x, y, z = np.moveaxis(to_map @ belief.poses[:, :3, :3], 1, 0)
-    longitudes, latitudes = np.arctan2(y, x), np.arcsin(z.clip(-1, 1))
+
+    def places(poses: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        x, y, z = to_map @ poses[:, :3, axis].T
+        return np.arctan2(y, x), np.arcsin(z.clip(-1, 1))
+
     areas = 45 * belief.weights / belief.weights.max()
     for axis, colour in enumerate(AXIS_COLOURS):
-        where = longitudes[:, axis], latitudes[:, axis]
-        axes.scatter(*where, areas, colour, alpha=0.6, linewidths=0, label="xyz"[axis])
+        axes.scatter(
+            *places(belief.poses, axis), areas, colour, alpha=0.6, linewidths=0, label="xyz"[axis]
+        )
+        if truth is not None:
+            axes.scatter(*places(truth[None], axis), 130, colour, marker="+", linewidths=1)
     axes.grid(alpha=0.35)
     axes.set(xticklabels=[], yticklabels=[])
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)

@@ -1,6 +1,8 @@
 """What the flow is conditioned on. Training and estimation both build it here."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,17 +37,20 @@ class Dinov2:
     """Frozen DINOv2, from a hub name or a folder."""
 
     def __init__(self, device: torch.device, name: str = DINOV2) -> None:
+        self.device, self._name = device, name
+
+    @cached_property
+    def network(self) -> Any:
+        """Loaded on first use, which an object without a flow never makes."""
         from transformers import Dinov2Model
 
-        self._model = load_pretrained(Dinov2Model, name, device)
-        self.device = device
-        self.patch: int = self._model.config.patch_size
+        return load_pretrained(Dinov2Model, self._name, self.device)
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Patch features (B, P, C) of images (B, 3, H, W) in [0, 1]."""
         with low_precision(images.device):
-            return self._model(imagenet_normalised(images)).last_hidden_state[:, 1:].float()
+            return self.network(imagenet_normalised(images)).last_hidden_state[:, 1:].float()
 
 
 def make_condition(
@@ -61,7 +66,7 @@ def make_condition(
     centre = cloud.mean(1)
     camera_view = Poses(rotations.from_z_to(centre), centre)
     view_camera = camera_view.inverse()
-    crops, patch_rays, shown = images.crop(image_size, dino.patch)
+    crops, patch_rays, shown = images.crop(image_size, dino.network.config.patch_size)
     condition = Condition(
         points=view_camera.apply(cloud) / diameter,
         colours=colours - 0.5,

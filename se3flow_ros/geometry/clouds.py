@@ -1,5 +1,6 @@
 """Sampling and neighbourhoods of batched point clouds (B, N, 3)."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,3 +28,13 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         gap = gap.minimum((columns - latest).square().sum(1, keepdim=True))
         chosen.append(gap.argmax(2, keepdim=True))
     return torch.cat(chosen, 2)[:, 0]
+
+
+def suppress(near: Tensor, costs: Tensor, most: int) -> Tensor:
+    """Indices of up to `most` items, the cheapest first, no two of which are `near` (N, N)."""
+    close, open_, kept = near.cpu().numpy(), np.ones(len(costs), bool), list[int]()
+    for index in costs.argsort().tolist():
+        if open_[index] and len(kept) < most:
+            kept.append(index)
+            open_ &= ~close[index]
+    return torch.tensor(kept, dtype=torch.long, device=costs.device)

@@ -46,6 +46,10 @@ class Poses:
         """Points (N, 3) or (..., N, 3) through every transform, as (..., N, 3)."""
         return points @ self.R.mT + self.p[..., None, :]
 
+    def flat(self) -> Poses:
+        """With one batch axis."""
+        return Poses(self.R.reshape(-1, 3, 3), self.p.reshape(-1, 3))
+
     def join(self, other: Poses) -> Poses:
         """Both batches, one after the other."""
         return Poses(torch.cat([self.R, other.R]), torch.cat([self.p, other.p]))

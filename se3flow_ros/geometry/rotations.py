@@ -15,12 +15,6 @@ def log(rotation: Tensor) -> Tensor:
     return roma.rotmat_to_rotvec(rotation)
 
 
-def pairwise_angles(first: Tensor, second: Tensor) -> Tensor:
-    """(N, M) geodesic angles between (N, 3, 3) and (M, 3, 3)."""
-    chord = torch.cdist(first.flatten(-2).double(), second.flatten(-2).double())
-    return (2 * torch.asin((chord / 8**0.5).clamp(max=1))).to(first.dtype)
-
-
 def uniform(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     """Rotations from the Haar measure, on the generator's device."""
     quaternion = torch.randn(*shape, 4, generator=generator, device=generator.device)
@@ -48,3 +42,20 @@ def covariance(rotations: Tensor, weights: Tensor) -> Tensor:
     weights = weights / weights.sum(-1, keepdim=True)
     offsets = log(rotations @ karcher_mean(rotations, weights).mT.unsqueeze(-3))
     return (weights[..., None] * offsets).mT @ offsets
+
+
+def sphere(count: int, device: torch.device) -> Tensor:
+    """(count, 3) evenly spread unit vectors, on a Fibonacci spiral."""
+    index = torch.arange(count, device=device) + 0.5
+    z, around = 1 - 2 * index / count, index * torch.pi * (3 - 5**0.5)
+    ring = (1 - z**2).sqrt()
+    return torch.stack([ring * around.cos(), ring * around.sin(), z], -1)
+
+
+def lattice(directions: int, rolls: int, device: torch.device) -> Tensor:
+    """(directions, rolls, 3, 3) even rotations. Along the second axis they differ by a roll."""
+    # Each direction's rolls start somewhere else, which fills the gaps between its neighbours'.
+    starts = torch.arange(directions, device=device)[:, None] * 0.618 % 1
+    angles = (torch.arange(rolls, device=device) + starts) * 2 * torch.pi / rolls
+    rolled = exp(torch.nn.functional.pad(angles[..., None], (2, 0)))
+    return rolled @ from_z_to(sphere(directions, device)).mT[:, None]

@@ -84,6 +84,6 @@ def plan_grasps(
 def _contacts(model: PreparedObject, poses: Poses, grasps: Poses) -> Contact:
     """Every grasp against every pose, as (poses, grasps)."""
     local = poses.inverse()[:, None] @ grasps[None]
-    contact = close_hand(model, Poses(local.R.flatten(0, 1), local.p.flatten(0, 1)))
+    contact = close_hand(model, local.flat())
     columns: list[Tensor] = list(vars(contact).values())
     return Contact(*(column.view(len(poses), -1) for column in columns))

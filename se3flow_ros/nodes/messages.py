@@ -9,7 +9,8 @@ from std_msgs.msg import Header
 from se3flow_ros import msg
 from se3flow_ros.belief.belief import Belief, Mode
 from se3flow_ros.errors import Code, Se3FlowError
-from se3flow_ros.frames.poses import from_quaternion, to_quaternion
+from se3flow_ros.frames.poses import from_quaternion, make_pose, to_quaternion
+from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.views.view import View
 
@@ -80,6 +81,14 @@ def to_belief(header: Any, name: str, belief: Belief) -> Any:
         modes=modes,
         confidence=belief.confidence,
         corners=[to_point(corner) for corner in belief.corners],
+        symmetry=msg.Symmetry(
+            description=belief.symmetry.describe(),
+            turns=[
+                pose.orientation for pose in to_poses(make_pose(belief.symmetry.turns, np.zeros(3)))
+            ],
+            axes=[Vector3(**_fields("xyz", axis)) for axis in belief.symmetry.axes],
+            pivot=to_point(belief.symmetry.pivot),
+        ),
     )
 
 
@@ -98,6 +107,14 @@ def from_belief(message: Any) -> Belief:
         ),
         confidence=message.confidence,
         corners=np.array([_values("xyz", corner) for corner in message.corners]),
+        symmetry=Symmetry(
+            np.array(
+                [from_pose(Pose(orientation=turn))[:3, :3] for turn in message.symmetry.turns]
+                or [np.eye(3)]
+            ),
+            np.reshape([_values("xyz", axis) for axis in message.symmetry.axes], (-1, 3)),
+            np.array(_values("xyz", message.symmetry.pivot)),
+        ),
     )
 
 

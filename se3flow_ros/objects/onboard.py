@@ -1,7 +1,7 @@
 """From a mesh to a prepared object. Open3D does the geometry."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import open3d as o3d
@@ -10,8 +10,12 @@ import trimesh
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import pdist
 
+from se3flow_ros.frames.symmetry import Symmetry
+from se3flow_ros.geometry import colour
 from se3flow_ros.objects.mesh import surface_colours
 from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.objects.rests import find_rests
+from se3flow_ros.objects.symmetry import find_symmetry
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,24 @@ class OnboardConfig:
 
 
 def onboard(
+    parts: list[trimesh.Trimesh], symmetry: Symmetry | list[str] | None = None
+) -> PreparedObject:
+    """Prepare an object from mesh parts in metres. The same mesh always gives the same result.
+
+    A `symmetry`, in the mesh's frame or in the words of `Symmetry.parse`, replaces the one found.
+    """
+    model = prepare_surface(parts)
+    if isinstance(symmetry, list):
+        symmetry = Symmetry.parse(symmetry, model.points.mean(0).numpy() + model.centre)
+    given = symmetry and symmetry.moved(np.negative(model.centre))
+    symmetry, lookalikes = find_symmetry(model, given)
+    return replace(model, symmetry=symmetry, lookalikes=torch.tensor(lookalikes.numpy()).float())
+
+
+def prepare_surface(
     parts: list[trimesh.Trimesh], config: OnboardConfig = OnboardConfig()
 ) -> PreparedObject:
-    """Prepare an object from mesh parts in metres. The same mesh always gives the same result."""
+    """All of a prepared object but its symmetry."""
     triangles = np.concatenate([part.triangles for part in parts])
     centre = (triangles.min((0, 1)) + triangles.max((0, 1))) / 2
     triangles = triangles - centre
@@ -60,15 +79,21 @@ def onboard(
     axes = [(np.arange(n) - (n - 1) / 2) * cell for n in np.ceil(extent / cell).astype(int)]
     cells = np.stack(np.meshgrid(*axes, indexing="ij"), -1).astype(np.float32)
     on_surface = scene.compute_closest_points(o3d.core.Tensor(cells))["points"].numpy()
-    tree = cKDTree(points)
+    tree, rgb = cKDTree(points), np.nan_to_num(colours, nan=0.5)
     return PreparedObject(
         vertices=torch.tensor(vertices, dtype=torch.float32),
-        faces=torch.tensor(np.asarray(coarse.triangles), dtype=torch.long),
+        faces=torch.tensor(np.asarray(coarse.triangles), dtype=torch.int32),
         points=torch.tensor(points, dtype=torch.float32),
         normals=torch.tensor(normals, dtype=torch.float32),
-        colours=torch.tensor(np.nan_to_num(colours, nan=0.5), dtype=torch.float32),
-        across=torch.tensor(tree.query(inside - thickness[:, None] * normals)[1]),
-        grid=torch.tensor(tree.query(on_surface)[1]),
+        colours=torch.tensor(rgb, dtype=torch.float32),
+        tones=colour.tones(
+            torch.tensor(_blurred(tree, normals, rgb, colour.BLUR * diameter)).float()
+        ),
+        rests=torch.tensor(find_rests(points, diameter), dtype=torch.float32),
+        symmetry=Symmetry(),
+        lookalikes=torch.zeros(0, 4, 4),
+        across=torch.tensor(tree.query(inside - thickness[:, None] * normals)[1]).int(),
+        grid=torch.tensor(tree.query(on_surface)[1]).int(),
         cell=cell,
         centre=centre.tolist(),
         diameter=diameter,
@@ -91,6 +116,15 @@ def _sample_surface(
         samples.append((points, part.face_normals[faces], surface_colours(part, faces, shares)))
     points, normals, colours = (np.concatenate(column) for column in zip(*samples, strict=True))
     return points, normals, colours
+
+
+def _blurred(tree: cKDTree, normals: np.ndarray, colours: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur over the surface that does not reach through thin walls."""
+    gaps, near = tree.query(tree.data, min(64, tree.n))
+    weights = np.exp(-((gaps / sigma) ** 2) / 2) * (
+        (normals[near] * normals[:, None]).sum(-1) > -0.2
+    )
+    return (weights[..., None] * colours[near]).sum(1) / weights.sum(1, keepdims=True)
 
 
 def _open_side(

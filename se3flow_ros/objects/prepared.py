@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import shift
+from se3flow_ros.frames.symmetry import Symmetry
+from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.storage import ASSETS, Format
 
@@ -36,6 +38,8 @@ class PreparedObject:
     """(N, 3), outward."""
     colours: Tensor
     """(N, 3) in [0, 1]."""
+    tones: Tensor
+    """(N, 3) of the blurred colours; see `geometry.colour`."""
     across: Tensor
     """(N,) for each point, the point on the other side of the material."""
     grid: Tensor
@@ -48,6 +52,17 @@ class PreparedObject:
     has_colour: bool
     fingerprint: str
     """Names the geometry, so that weights trained for another mesh are noticed."""
+    symmetry: Symmetry
+    lookalikes: Tensor
+    """(L, 4, 4) turns that nearly keep the shape and are no symmetry."""
+
+    rests: Tensor
+    """(R, 4) ways to lie on a plane: the upward direction, and the origin's height."""
+
+    @cached_property
+    def surface(self) -> Tensor:
+        """(N, 6) each point with its normal, so that one look-up gives both."""
+        return torch.cat([self.points, self.normals], 1)
 
     @property
     def device(self) -> torch.device:
@@ -57,15 +72,18 @@ class PreparedObject:
     def to(self, device: torch.device | str) -> PreparedObject:
         """The same object on another device."""
         moved: dict[str, Any] = {
-            k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)
+            k: v.to(device) for k, v in self._values().items() if isinstance(v, Tensor)
         }
         return replace(self, **moved)
 
     def nearest(self, points: Tensor) -> Tensor:
         """Index of the surface point nearest to each of `points` (..., 3), to within a cell."""
-        size = points.new_tensor(self.grid.shape)
-        cell = (points / self.cell + size / 2).floor().clamp(min=0).minimum(size - 1)
-        return self.grid.take((cell @ points.new_tensor(self.grid.stride())).long())
+        index = torch.zeros((), dtype=torch.int32, device=points.device)
+        for axis, size in enumerate(self.grid.shape):
+            index = (
+                index * size + (points[..., axis] / self.cell + size / 2).clamp(0, size - 1).int()
+            )
+        return self.grid.view(-1).index_select(0, index.flatten()).view(index.shape)
 
     def nearest_visible(self, points: Tensor, camera: Tensor) -> Tensor:
         """As `nearest`, for points (..., N, 3) that a camera at (..., 3) has seen.
@@ -73,9 +91,15 @@ class PreparedObject:
         A point that noise put nearer the back of a thin wall is matched with its front.
         """
         index = self.nearest(points)
-        sight = F.normalize(points - camera[..., None, :], dim=-1)
-        turned_away = (F.embedding(index, self.normals) * sight).sum(-1) > 0.25
-        return torch.where(turned_away, self.across.take(index), index)
+        sight = points.movedim(-1, 0) - camera.movedim(-1, 0)[..., None]
+        away = (gather(self.normals, index) * sight).sum(0) * sight.square().sum(0).rsqrt() > 0.25
+        return torch.where(away, gather(self.across[:, None], index)[0], index)
+
+    def distances(self, offsets: Tensor, normals: Tensor) -> Tensor:
+        """Metres to the surface, from offsets (3, ...) to the nearest points and their normals."""
+        # The tangent plane is exact near its own sample, and says nothing far from it.
+        far = offsets.square().sum(0).sqrt() - 1.5 * self.cell
+        return (offsets * normals).sum(0).abs().maximum(far)
 
     def centred(self, Ts_a_mesh: np.ndarray) -> Poses:
         """Poses of the centred frame, from (..., 4, 4) poses of the mesh file's frame."""
@@ -96,7 +120,7 @@ class PreparedObject:
             folder.is_file() or any(folder.glob("[!.]*"))
         ):
             raise Se3FlowError(f"{folder} holds something else. Choose a new or empty folder.")
-        values = vars(self)
+        values = self._values() | {"symmetry": self.symmetry.to_json()}
         arrays = {
             name: value.to(torch.float32 if value.is_floating_point() else torch.int16)
             .cpu()
@@ -113,9 +137,13 @@ class PreparedObject:
         """Read a folder that `se3flow onboard` wrote."""
         arrays, facts = FORMAT.read(folder / OBJECT_FILE)
         for name, array in arrays.items():
-            dtype = torch.float32 if array.dtype.kind == "f" else torch.long
+            dtype = torch.float32 if array.dtype.kind == "f" else torch.int32
             facts[name] = torch.tensor(array, dtype=dtype, device=device)
+        facts["symmetry"] = Symmetry.from_json(facts["symmetry"])
         return PreparedObject(**facts)
+
+    def _values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def find_object(name: str | Path) -> Path:

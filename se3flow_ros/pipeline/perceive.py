@@ -1,24 +1,33 @@
 """From a frame and a mask to a belief."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from se3flow_ros.belief import selection
 from se3flow_ros.belief.belief import Belief
-from se3flow_ros.belief.posterior import Posterior, infer
+from se3flow_ros.belief.evidence import Evidence, gather_evidence
+from se3flow_ros.belief.posterior import Candidates, Posterior, explore
+from se3flow_ros.belief.presence import log_odds, presence
+from se3flow_ros.belief.search import Search
+from se3flow_ros.belief.selection import best_by_chamfer, distinct, largest_cluster, mean_pose
 from se3flow_ros.belief.summary import summarise
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow.checkpoint import load_flow
 from se3flow_ros.flow.condition import Dinov2, make_condition
+from se3flow_ros.flow.network import PoseFlow
 from se3flow_ros.flow.sampler import sample_poses
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject, find_object
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import Observation, observe
 
+SAMPLERS = ("auto", "flow", "search")
+EXPLAINED = 3.0
+"""The log odds of the object's presence above which no further proposals are made."""
 SELECTIONS = ("belief", "none", "cluster", "chamfer")
 
 
@@ -30,12 +39,20 @@ class EstimateConfig:
     """Poses that the flow samples and the belief reports."""
     steps: int = 5
     """Euler steps of the flow."""
+    sampler: str = "auto"
+    """`flow`, `search`, or `auto`: the flow if there is one, and search when that is not enough."""
     selection: str = "belief"
     """`belief` refines and weighs; `none`, `cluster` and `chamfer` choose among raw samples."""
     chamfer_share: float = 0.2
     """The share of samples that `chamfer` keeps."""
 
     def __post_init__(self) -> None:
+        if self.sampler not in SAMPLERS:
+            raise Se3FlowError(f"The sampler '{self.sampler}' is not one of {SAMPLERS}.")
+        if self.sampler == "search" and self.selection != "belief":
+            raise Se3FlowError(
+                f"The selection '{self.selection}' works on a flow's samples, not on search."
+            )
         if self.selection not in SELECTIONS:
             raise Se3FlowError(f"The selection '{self.selection}' is not one of {SELECTIONS}.")
         if not (1 <= self.hypotheses <= 5000 and self.steps >= 1 and 0 < self.chamfer_share <= 1):
@@ -43,36 +60,65 @@ class EstimateConfig:
 
 
 class Estimator:
-    """Estimates the pose of one prepared object."""
+    """Estimates the pose of one prepared object, on the device of `dino`."""
 
     def __init__(
         self, folder: str | Path, dino: Dinov2, config: EstimateConfig = EstimateConfig()
     ) -> None:
         folder = find_object(folder)
         self.model = PreparedObject.load(folder, dino.device)
-        self._flow = load_flow(folder / FLOW_FILE, self.model)
-        self._dino, self._config = dino, config
+        self._dino, self._config, self._search = dino, config, Search(self.model)
+        self._flow: PoseFlow | None = None
+        if (
+            config.sampler == "flow"
+            or config.selection != "belief"
+            or (config.sampler == "auto" and (folder / FLOW_FILE).exists())
+        ):
+            self._flow = load_flow(folder / FLOW_FILE, self.model)
+            dino.network.eval()
 
     @torch.no_grad()
     def estimate(self, frame: Frame, mask: np.ndarray, seed: int = 0) -> Belief:
         """The belief in the optical frame. Raises `NotFound` if the mask shows something else."""
-        model, config = self.model, self._config
+        model = self.model
         generator = torch.Generator(model.device).manual_seed(seed)
-        seen = observe(frame, mask, model.diameter, 1024, generator)
-        samples = self._sample(seen, generator)
-        if config.selection == "belief":
-            return summarise(
-                model, infer(model, samples, seen, generator), config.hypotheses, generator
-            )
+        seen = observe(frame, mask, model.diameter, model.device)
+        if self._config.selection != "belief":
+            return self._select(seen, generator)
+        evidence = gather_evidence(seen, model.diameter, generator)
+        found = self.candidates(evidence, generator)
+        chance = presence(model, found, evidence)
+        return summarise(
+            model, found.posterior(model), self._config.hypotheses, generator, presence=chance
+        )
 
+    def candidates(self, evidence: Evidence, generator: torch.Generator) -> Candidates:
+        """Refined poses from each source of proposals in turn, until one explains the view."""
+        model = self.model
+        sources = [partial(self._sample, evidence.observation, generator)] if self._flow else []
+        if self._config.sampler != "flow":
+            sources += [
+                partial(self._search.propose, evidence, generator, blind) for blind in (False, True)
+            ]
+        found = explore(model, sources[0](), evidence, generator)
+        for source in sources[1:]:
+            if log_odds(model, found, evidence) > EXPLAINED:
+                break
+            kept = distinct(model, found.poses, found.fit.score, 12)
+            found = explore(model, found.poses[kept].join(source()), evidence, generator)
+        return found
+
+    def _select(self, seen: Observation, generator: torch.Generator) -> Belief:
+        """The paper's way: choose among the flow's samples as they are."""
+        model, config = self.model, self._config
+        samples = self._sample(seen, generator)
         chosen = samples[:1]
         if config.selection == "chamfer":
-            samples = samples[
-                selection.best_by_chamfer(samples, seen.points, model, config.chamfer_share)
-            ]
+            points = seen.images.sample_cloud(1024, model.diameter, generator)[0][0]
+            samples = samples[best_by_chamfer(samples, points, model, config.chamfer_share)]
         if config.selection != "none":
-            chosen = samples[selection.largest_cluster(samples)]
-        best = selection.mean_pose(chosen, chosen.p.new_ones(len(chosen)))
+            chosen = samples[largest_cluster(samples, model.symmetry)]
+        best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
         count = len(samples)
         raw = Posterior(
             samples, best.p.new_full((count,), 1 / count), best.p.new_zeros(count, 6, 6)
@@ -80,6 +126,7 @@ class Estimator:
         return summarise(model, raw, count, generator, best)
 
     def _sample(self, seen: Observation, generator: torch.Generator) -> Poses:
+        assert self._flow is not None
         sizes, diameter = self._flow.config, self.model.diameter
         condition, camera_view = make_condition(
             seen.images, self._dino, sizes.image_size, sizes.points, diameter, generator

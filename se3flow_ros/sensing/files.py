@@ -18,17 +18,22 @@ from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
 def read_frame(rgb: Path, depth: Path, camera: Path, depth_scale: float | None = None) -> Frame:
     """`depth_scale` is metres per unit; without it, the camera file's or the depth type's."""
     intrinsics, stated_scale = read_camera(camera, rgb.stem)
-    with _reading("colour image", rgb):
+    return read_images(rgb, depth, intrinsics, depth_scale or stated_scale)
+
+
+def read_images(rgb: Path, depth: Path, intrinsics: Intrinsics, depth_scale: float | None) -> Frame:
+    """A frame from its two image files."""
+    with reading("colour image", rgb):
         colour = np.array(Image.open(rgb).convert("RGB"))
-    with _reading("depth image", depth):
+    with reading("depth image", depth):
         raw = np.load(depth) if depth.suffix.lower() == ".npy" else np.array(Image.open(depth))
-        metres = depth_in_metres(raw, depth_scale or stated_scale)
+        metres = depth_in_metres(raw, depth_scale)
     return Frame(colour, metres, intrinsics)
 
 
 def read_mask(path: Path) -> np.ndarray:
     """(H, W) bool."""
-    with _reading("mask", path):
+    with reading("mask", path):
         image = Image.open(path)
         if image.format == "JPEG":
             return np.array(image.convert("L")) > 127
@@ -43,7 +48,7 @@ def read_camera(path: Path, image_name: str = "") -> tuple[Intrinsics, float | N
 
     `image_name` picks the entry of a BOP `scene_camera.json`.
     """
-    with _reading("camera file", path):
+    with reading("camera file", path):
         text = path.read_text(encoding="utf-8-sig")
         if ":" not in text:
             return Intrinsics(np.loadtxt(text.replace(",", " ").splitlines()).reshape(3, 3)), None
@@ -78,7 +83,8 @@ def _entry_for_image(entries: dict[Any, Any], image_name: str) -> dict[str, Any]
 
 
 @contextmanager
-def _reading(what: str, path: Path) -> Iterator[None]:
+def reading(what: str, path: Path) -> Iterator[None]:
+    """Gives any error in reading a file the file's name."""
     if not path.is_file():
         raise Se3FlowError(f"The {what} {path} does not exist.")
     try:

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.errors import NotFound
+from se3flow_ros.geometry.camera import rays
 from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.frame import Frame
 
 FEWEST_PIXELS = 30
-PIXELS_PER_DIAMETER = 128
+PIXELS_PER_DIAMETER = 72
 """Finer frames are thinned to between this and twice this, so large frames cost no more."""
 
 
@@ -21,15 +22,13 @@ class Observation:
 
     images: MaskedImages
     """A batch of one."""
-    points: Tensor
-    """(N, 3) on the object, in the optical frame, in random order."""
-    colours: Tensor
-    """(N, 3)."""
+    centre: Tensor
+    """(3,) a point in the middle of what the mask shows, in the optical frame."""
+    stride: int
+    """Pixels of the camera's image for each of the window's."""
 
 
-def observe(
-    frame: Frame, mask: np.ndarray, diameter: float, count: int, generator: torch.Generator
-) -> Observation:
+def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.device) -> Observation:
     """Cut out an object of this diameter, or raise `NotFound` if the mask cannot hold it."""
     frame.check_size("mask", mask.shape)
     rows, columns = np.nonzero(mask)
@@ -60,7 +59,7 @@ def observe(
     window_K = np.array([[1, 0, -low[0]], [0, 1, -low[1]], [0, 0, stride]]) @ K / stride
 
     def tensor(array: np.ndarray) -> Tensor:
-        return torch.tensor(array[None], dtype=torch.float32, device=generator.device)
+        return torch.tensor(array[None], dtype=torch.float32, device=device)
 
     depth = np.nan_to_num(frame.depth[v, u], posinf=0.0).clip(min=0) * inside
     shown = (mask[v, u] > 0) & inside
@@ -69,5 +68,7 @@ def observe(
     images = MaskedImages(
         tensor(frame.colour[v, u]) / 255, tensor(depth), tensor(shown).bool(), tensor(window_K)
     )
-    points, colours = images.sample_cloud(count, diameter, generator)
-    return Observation(images, points[0], colours[0])
+    known = images.mask[0] & (images.depth[0] > 0)
+    points = rays(known.nonzero().flip(1).float(), images.K[0]) * images.depth[0][known][:, None]
+    middle = (points - points.median(0).values).norm(dim=1).argmin()
+    return Observation(images, points[middle], stride)

@@ -17,7 +17,7 @@ from se3flow_ros.grasping import sampler
 from se3flow_ros.grasping.contact import close_hand
 from se3flow_ros.grasping.network import SCALE, GraspFlow, GraspFlowConfig, save_grasp_flow
 from se3flow_ros.objects.mug import Mug
-from se3flow_ros.objects.onboard import OnboardConfig, onboard
+from se3flow_ros.objects.onboard import OnboardConfig, prepare_surface
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.training.draws import Draws
 from se3flow_ros.training.fitting import fit
@@ -89,7 +89,9 @@ def train_grasp_flow(
     points = flow.config.points
 
     def shape() -> PreparedObject:
-        return onboard([Mug.random(rng).mesh()], OnboardConfig(points=8000, cells=8)).to(device)
+        return prepare_surface([Mug.random(rng).mesh()], OnboardConfig(points=8000, cells=8)).to(
+            device
+        )
 
     examples = []
     for _ in trange(config.shapes, desc="generating grasps"):

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from se3flow_ros.belief.belief import Belief
-from se3flow_ros.belief.likelihood import EVIDENCE
 from se3flow_ros.belief.summary import representatives
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.frames.poses import orbit
@@ -22,6 +21,9 @@ from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.views.view import View
 
 RESOLUTION = 48
+EVIDENCE = 100.0
+"""Nats for each share of the outline in which two poses differ. This is well below what the
+likelihood gives, so that a view which barely shows a difference is not trusted to."""
 MERGE_ANGLE = math.radians(3)
 
 

@@ -72,6 +72,7 @@ def test_onboard_then_train(se3flow, tmp_path):
     folder = tmp_path / "mug"
     made = se3flow("onboard", tmp_path / "mug.ply", "--units", "m", "--out", folder, "--json")
     assert np.allclose(made.json["size"], Mug().mesh().extents, atol=0.001)
+    assert made.json["symmetry"]["description"] == "none" and (folder / "preview.png").exists()
     report = se3flow("train", folder, "--minutes", 0.03, "--json").json["objects"][str(folder)]
     assert report["steps"] > 0 and (folder / FLOW_FILE).exists()
 

@@ -52,7 +52,7 @@ def test_background_tokens_have_no_effect_and_object_tokens_do(flow, condition):
 
 
 def test_background_pixels_do_not_reach_dinov2(hidden, mug, dino, generator):
-    images = observe(hidden.frame, hidden.mask, mug.diameter, 256, generator).images
+    images = observe(hidden.frame, hidden.mask, mug.diameter, mug.device).images
     repainted = replace(images, colour=torch.where(images.mask[..., None], images.colour, 1.0))
     first, second = (
         make_condition(i, dino, 84, 256, mug.diameter, generator)[0] for i in (images, repainted)
