@@ -1,6 +1,6 @@
-"""Accuracy, calibration and refusals on a BOP folder, with objects from plain `se3flow onboard`.
+"""Accuracy, calibration and refusals on a BOP folder.
 
-python benchmarks/poses.py DATASET OUT --objects DIR [--absent]
+python benchmarks/poses.py DATASET OUT --objects DIR [--absent] [--found-symmetry]
 """
 
 import argparse
@@ -39,12 +39,13 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--objects", type=Path, required=True)
     parser.add_argument("--absent", action="store_true", help="also try masks of other things")
+    parser.add_argument("--found-symmetry", action="store_true", help="tell onboarding of none")
     args = parser.parse_args()
     dataset = Dataset(args.dataset)
     numbers = sorted({one.number for image in dataset.images() for one in image.instances})
     folders = {number: args.objects / f"obj_{number:06d}" for number in numbers}
     for number, folder in folders.items():
-        if not folder.exists():
+        if args.found_symmetry and not folder.exists():
             se3flow(["onboard", str(dataset.mesh(number)), "--units", "mm", "--out", str(folder)])
     se3flow(["evaluate", str(args.dataset), "--out", str(args.out), "--objects", str(args.objects)])
 

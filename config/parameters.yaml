@@ -33,6 +33,13 @@
       selection: "belief"
       # The share of samples that `chamfer` keeps.
       chamfer_share: 0.2
+    fusion:
+      # Metres by which the camera's calibrated position may be off.
+      hand_eye_error: 0.003
+      # The same for its direction.
+      hand_eye_error_deg: 0.5
+      # The share by which all depths may be off.
+      depth_scale_error: 0.006
     cell:
       # Metres from the arm's base up to the table.
       table_height: 0.0
@@ -45,15 +52,21 @@
       elevations_deg: [25.0, 40.0, 55.0, 70.0]
       # A view helps if it takes the square of this off the trace.
       least_gain_deg: 4.0
+      # A radian of joint motion costs as much as the square of this in the trace.
+      travel_cost_deg: 1.5
     grasp:
       # Grasps drawn from the averaged field.
-      samples: 128
+      samples: 384
       # Runge-Kutta steps.
-      steps: 6
+      steps: 5
       # Weight of the conditioned field against the unconditioned one.
       guidance: 2.0
+      # Whether pinches that are sampled on the mesh compete with the flow's grasps.
+      pinches: true
+      # The steepest approach that is allowed; lower it to take an object from the side.
+      steepest_deg: 90.0
       # Reachable grasps in the answer, at most.
-      returned: 10
+      returned: 5
     arm:
       # Whether goals are taken before `arm/enable` is called.
       enabled: false
@@ -65,15 +78,15 @@
       # Newtons of grip.
       force: 40.0
       # Metres that the hand rises; the object may sag a little in the fingers.
-      lift: 0.13
+      lift: 0.16
       # Seconds that the object is held before the grasp counts as good.
       hold: 2.5
-      # The confidence at which looking ends.
-      sure: 0.9
+      # A grasp with this chance is taken at once, with no further view.
+      sure: 0.95
       # Further views that one grasp may take.
       most_views: 3
-      # Grasps with a lower chance are not tried.
-      least_chance: 0.8
+      # Grasps with a lower chance are refused, even when no view helps.
+      least_chance: 0.7
     sim:
       # Decides where the mug and the arm start, and how noisy the camera is.
       seed: 0

@@ -12,5 +12,6 @@ geometry_msgs/Pose[] hypotheses  # The heaviest first.
 float64[] weights                # They sum to 1.
 Mode[] modes                     # The first holds the best pose.
 float64 confidence               # That the best pose is within 10 degrees and 5 cm.
+float64[2] blur                  # Radians and metres by which each hypothesis may be off.
 geometry_msgs/Point[] corners    # Of the bounding box, in the mesh file's frame.
 Symmetry symmetry                # Each pose stands for all of its equivalents.

@@ -11,6 +11,7 @@ uint8 NO_GRASP=8       # No grasp is likely enough.
 uint8 EMPTY_HAND=9     # The hand closed on nothing, or the object slipped.
 uint8 CANCELLED=10
 uint8 FAULT=11         # The arm collided, or a node failed.
+uint8 TOO_WIDE=12      # No part of the object fits the hand.
 
 uint8 code
 string message

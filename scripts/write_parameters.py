@@ -4,6 +4,7 @@ import json
 import textwrap
 from dataclasses import fields
 
+from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.grasping.planner import GraspConfig
 from se3flow_ros.nodes.arm import ArmConfig
 from se3flow_ros.nodes.mask import MaskConfig
@@ -22,6 +23,7 @@ GROUPS = {
     "sam2": Sam2Config,
     "pose": PoseConfig,
     "estimate": EstimateConfig,
+    "fusion": FusionConfig,
     "cell": CellConfig,
     "view": ViewConfig,
     "grasp": GraspConfig,

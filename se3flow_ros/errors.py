@@ -18,6 +18,7 @@ class Code(IntEnum):
     EMPTY_HAND = 9
     CANCELLED = 10
     FAULT = 11
+    TOO_WIDE = 12
 
 
 class Se3FlowError(Exception):

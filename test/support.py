@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from se3flow_ros.belief.belief import Belief, Mode
 from se3flow_ros.frames.poses import invert, make_pose, orbit, shift, to_quaternion, transform
-from se3flow_ros.robot import kinematics, panda
+from se3flow_ros.robot import kinematics
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.noise import stereo_depth
 
@@ -50,12 +50,11 @@ def yawed(angle):
 
 
 def sight(world, camera, turn=0.0):
-    """The wrist camera's view after turning the mug. Only the mug is blue."""
-    pose = world.true_mug_pose() @ yawed(turn)
+    """The wrist camera's view after turning the mug."""
+    pose = world.true_pose() @ yawed(turn)
     world.set_state(np.r_[world.data.qpos[:12], np.roll(to_quaternion(pose)[1], 1)])
-    frame = camera.grab()
-    mask = frame.colour[..., 2] > 2.0 * frame.colour[..., 0]
-    return Sight(frame, mask, kinematics.forward(world.data.qpos[:7]) @ panda.T_TCP_CAMERA, pose)
+    frame, mask = camera.grab(), camera.true_mask()
+    return Sight(frame, mask, kinematics.forward(world.data.qpos[:7]) @ world.T_tcp_camera, pose)
 
 
 def errors(poses, truth):
@@ -73,7 +72,14 @@ def belief_of(model, poses):
     )
     corners = np.stack(np.meshgrid(*zip(low, high, strict=True)), -1).reshape(8, 3)
     weights = np.full(len(poses), 1 / len(poses))
-    return Belief(poses, weights, (Mode(poses[0], 1.0, np.eye(6)),), weights[0], corners)
+    return Belief(
+        poses,
+        weights,
+        (Mode(poses[0], 1.0, np.eye(6)),),
+        weights[0],
+        corners,
+        model.symmetry.moved(np.array(model.centre)),
+    )
 
 
 def iou(first, second):

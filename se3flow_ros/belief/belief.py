@@ -41,6 +41,8 @@ class Belief:
     """(8, 3) of the object's bounding box, in the mesh file's frame."""
     symmetry: Symmetry = field(default_factory=Symmetry)
     """In the mesh file's frame. Each pose stands for all of its equivalents."""
+    blur: tuple[float, float] = (0.0, 0.0)
+    """Standard deviations about each axis, in radians and metres, of each hypothesis itself."""
 
     @property
     def pose(self) -> np.ndarray:

@@ -63,14 +63,10 @@ def summarise(
     extent = model.points.abs().amax(0).cpu().numpy()
     corners = np.array(list(itertools.product((-1, 1), repeat=3))) * extent + model.centre
     hypotheses = model.in_mesh_frame(poses[kept])
-    return Belief(
-        hypotheses,
-        shares,
-        tuple(modes),
-        confidence,
-        corners,
-        symmetry.moved(np.array(model.centre)),
-    )
+    variances = posterior.local_covariance[weights.argmax()].diag().view(2, 3)
+    turn, move = variances.median(1).values.sqrt().tolist()
+    in_mesh = symmetry.moved(np.array(model.centre))
+    return Belief(hypotheses, shares, tuple(modes), confidence, corners, in_mesh, (turn, move))
 
 
 def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Poses) -> Mode:

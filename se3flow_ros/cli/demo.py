@@ -5,38 +5,59 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from se3flow_ros.cli import options
-from se3flow_ros.errors import Se3FlowError
-from se3flow_ros.evaluation.story import Story
+from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.evaluation.story import SETTLED, Story
 from se3flow_ros.objects.prepared import DEMO_MUG
-from se3flow_ros.pipeline.local import LocalSenses
+from se3flow_ros.pipeline.local import LocalSenses, Skills
 from se3flow_ros.pipeline.perceive import Estimator
-from se3flow_ros.pipeline.pick import Picker
+from se3flow_ros.pipeline.pick import PickConfig, Picker
 from se3flow_ros.robot.panda import T_TCP_CAMERA
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
 from se3flow_ros.sim.arm import SimArm
 from se3flow_ros.sim.camera import SimCamera
-from se3flow_ros.sim.scene import IMAGE_SIZE
+from se3flow_ros.sim.things import Thing
 from se3flow_ros.sim.world import LiftJudge, World
 from se3flow_ros.storage import ASSETS
 
+NAME = "object"
+
 
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
-    """Click on the middle of the first image, look, and grasp."""
-    estimator = Estimator(ASSETS / DEMO_MUG, options.dinov2(args))
-    tracker = MaskTracker(options.sam2(args), Prompt((IMAGE_SIZE[1] / 2, IMAGE_SIZE[0] / 2)))
-    world, judge, story = World(args.seed), LiftJudge(), Story(estimator.model, say)
+    """Draw a box around the object in the first image, look, and grasp."""
+    skills = Skills.of(Estimator(args.object or ASSETS / DEMO_MUG, options.dinov2(args)))
+    if args.object:
+        say("Setting the object on the table. The first time, that can take a minute.")
+    world = World(args.seed, Thing.of(skills.estimator.model))
+    judge, story = LiftJudge(), Story(skills.estimator.model, say)
     arm = SimArm(world, lambda: judge.watch(world, world.data.time))
     result: dict[str, Any] = {"seed": args.seed}
     with closing(SimCamera(world)) as camera:
-        senses = LocalSenses(camera, arm, T_TCP_CAMERA, tracker.update, estimator)
+        rows, columns = np.nonzero(camera.true_mask())
+        box = Prompt((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1))
+        senses = LocalSenses(
+            camera, arm, T_TCP_CAMERA, MaskTracker(options.sam2(args), box).update, skills
+        )
         senses.on_sighting = story.saw
         picker = Picker(arm, senses)
         picker.report = lambda phase: say(f"  {phase}")
         try:
-            result["chance"] = picker.grasp("object", look_first=True)[0].chance
+            skills.grasps.check_width()
+            belief = senses.look(NAME)
+            while belief.confidence < SETTLED and len(story.sightings) <= PickConfig.most_views:
+                try:
+                    story.ranked(picker.move_to_best_view(NAME, belief))
+                except Se3FlowError as error:
+                    if error.code != Code.NO_VIEW_HELPS:
+                        raise
+                    break
+                belief = senses.look(NAME)
+            story.grasp, _ = picker.grasp(NAME, look_first=True, belief=belief)
+            result["chance"] = story.grasp.chance
         except Se3FlowError as error:
-            result["reason"] = str(error)
+            result |= {"code": error.code.name, "reason": str(error)}
             say(f"Stopped: {error}")
         story.end(judge)
         if args.picture:

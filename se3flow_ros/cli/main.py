@@ -51,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         return sub
 
     demo = command("demo", "look, then grasp, in simulation")
+    demo.add_argument("--object", metavar="OBJECT", help="a prepared object in place of the mug")
     demo.add_argument("--picture", type=picture, metavar="FILE", help="save the steps")
     demo.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
 

@@ -6,12 +6,19 @@ import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as MplPath
 
 from se3flow_ros.belief.belief import Belief
+from se3flow_ros.belief.summary import representatives
+from se3flow_ros.frames.poses import transform
 from se3flow_ros.geometry.camera import project
 from se3flow_ros.geometry.raster import render_depth
+from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.robot import hand
 from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.views.view import View
 
 AXIS_COLOURS = ("#e6392f", "#2ca02c", "#2f6be6")
 OUTLINE_PIXELS = 220
@@ -80,6 +87,41 @@ def draw_rotations(
     axes.grid(alpha=0.35)
     axes.set(xticklabels=[], yticklabels=[])
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)
+
+
+def draw_plan(
+    axes: Axes, model: PreparedObject, belief: Belief, views: list[View], grasp: Grasp | None
+) -> None:
+    """Ghosts of the object by mass, the candidate views by score, and the grasp; z is up."""
+    poses, masses = representatives(model, belief, 6, np.radians(12))
+    for corners, mass in zip(
+        poses.apply(model.vertices).cpu().numpy(), masses.tolist(), strict=True
+    ):
+        faces = corners[model.faces.cpu().numpy(), :2]
+        # Faces that all wind one way fill as one shape, with one transparency.
+        edges = faces[:, 1:] - faces[:, :1]
+        faces = np.where(np.linalg.det(edges)[:, None, None] < 0, faces[:, ::-1], faces)
+        outline = MplPath.make_compound_path_from_polys(faces)
+        axes.add_patch(
+            PathPatch(outline, facecolor="#e0a000", linewidth=0, alpha=0.12 + 0.7 * mass)
+        )
+    if views:
+        places = np.array([view.pose[:2, 3] for view in views])
+        spreads = np.degrees(np.sqrt([view.expected_trace for view in views]))
+        dots = axes.scatter(*places.T, 45, spreads, cmap="viridis_r", vmin=0)
+        axes.scatter(*places[0], 220, "none", edgecolors="black")
+        axes.figure.colorbar(
+            dots,
+            ax=axes,
+            location="right",
+            shrink=0.6,
+            label="Spread left by each view (°); ringed: chosen",
+        )
+    if grasp is not None:
+        for ends in transform(grasp.pose, hand.SKETCH)[:, :2].reshape(-1, 2, 2):
+            axes.plot(*ends.T, color="#d01060", linewidth=2)
+    axes.autoscale_view()
+    axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
 
 
 def save_estimate(path: Path, frame: Frame, model: PreparedObject, belief: Belief) -> None:

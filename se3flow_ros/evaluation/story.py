@@ -6,11 +6,17 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from se3flow_ros.evaluation.plots import draw_hypotheses, draw_rotations
+from se3flow_ros.evaluation.plots import draw_hypotheses, draw_plan, draw_rotations
 from se3flow_ros.frames.poses import invert
+from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.pipeline.local import Sighting
 from se3flow_ros.sim.world import LiftJudge
+from se3flow_ros.views.view import View
+
+SETTLED = 0.9
+"""The demos look until this confidence, to show the belief collapse. A grasp alone looks only
+while that makes it likelier."""
 
 
 class Story:
@@ -19,6 +25,8 @@ class Story:
     def __init__(self, model: PreparedObject, say: Callable[[str], None]) -> None:
         self._model, self._say = model, say
         self.sightings: list[Sighting] = []
+        self.views: list[View] = []
+        self.grasp: Grasp | None = None
 
     def saw(self, sighting: Sighting) -> None:
         """A new view."""
@@ -29,6 +37,14 @@ class Story:
             f"{np.degrees(belief.spread()):.1f}° (rms), confidence {belief.confidence:.2f}."
         )
 
+    def ranked(self, views: list[View]) -> None:
+        """The view planner's answer, the chosen view first."""
+        self.views = self.views or views
+        self._say(
+            f"The best of {len(views)} reachable views should leave a spread of "
+            f"{np.degrees(views[0].expected_trace ** 0.5):.1f}°."
+        )
+
     def end(self, judge: LiftJudge) -> None:
         """The verdict of the physics."""
         self._say(
@@ -37,12 +53,14 @@ class Story:
         )
 
     def save(self, path: Path, room: np.ndarray, judge: LiftJudge) -> None:
-        """A column for each view, then the room at the end."""
+        """A column for each view, the plan, and the room at the end."""
         count = len(self.sightings)
-        figure = Figure(figsize=(3.3 * count + 4.6, 5.2), layout="constrained")
-        grid = figure.add_gridspec(
-            2, count + 1, width_ratios=[3.3] * count + [4.6], height_ratios=[5, 3]
-        )
+        figure = Figure(figsize=(3.3 * count + 8.4, 5.2), layout="constrained")
+        widths = [3.3] * count + [4.2, 4.2]
+        grid = figure.add_gridspec(2, count + 2, width_ratios=widths, height_ratios=[5, 3])
+        if count:
+            plan = figure.add_subplot(grid[:, -2], title="From above: first belief, views, grasp")
+            draw_plan(plan, self._model, self.sightings[0].belief, self.views, self.grasp)
         for column, seen in enumerate(self.sightings):
             title = f"View {column + 1}: confidence {seen.belief.confidence:.2f}"
             in_camera = seen.belief.transformed(invert(seen.T_base_camera))

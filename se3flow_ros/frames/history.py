@@ -54,6 +54,10 @@ class TransformHistory:
                 Ts[side] = self._at(frame, stamp) @ Ts[side]
         return invert(Ts[0]) @ Ts[1]
 
+    def joins(self, target: str, source: str) -> bool:
+        """Whether the frames are in one tree."""
+        return self._ancestry(target)[-1] == self._ancestry(source)[-1]
+
     def _ancestry(self, frame: str) -> list[str]:
         frames = [frame]
         while (link := self._links.get(frames[-1])) and link.parent not in frames:

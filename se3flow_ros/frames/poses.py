@@ -42,8 +42,9 @@ def to_quaternion(T: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return T[..., :3, 3], Rotation.from_matrix(T[..., :3, :3]).as_quat()
 
 
-def interpolate(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:
-    """Along the shortest turn and the straight line."""
+def interpolate(start: np.ndarray, end: np.ndarray, share: ArrayLike) -> np.ndarray:
+    """(..., 4, 4) at shares (...) of the shortest turn and the straight line."""
+    share = np.asarray(share)[..., None]
     turn = Rotation.from_matrix(start[:3, :3].T @ end[:3, :3]).as_rotvec()
     rotation = start[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
     return make_pose(rotation, start[:3, 3] + share * (end[:3, 3] - start[:3, 3]))

@@ -8,6 +8,8 @@ from se3flow_ros.frames.poses import shift
 
 APPROACH = 0.1
 """Metres that the open hand travels straight before it closes."""
+LIFT = 0.16
+"""Metres that the hand then rises; the object may sag in the fingers."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class Grasp:
     width: float
     """Expected metres between the pads once they hold."""
     chance: float
-    """The belief's mass under which the hand comes in freely and closes on opposing faces."""
+    """That it lifts the object, over all that the belief allows."""
+    source: str = "flow"
+    """`flow`, or `mesh` for a pinch that was sampled on the mesh."""
 
     @property
     def pregrasp(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from se3flow_ros.geometry.clouds import neighbours, take
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.grasping.judge import make_judge
 from se3flow_ros.grasping.vector_neurons import VectorLayer, rectify
 from se3flow_ros.networks import from_arrays, to_arrays
 from se3flow_ros.storage import ASSETS, Format
@@ -49,6 +50,8 @@ class GraspFlow(nn.Module):
         self.from_time = nn.Linear(1, 2 * first, bias=False)
         self.hidden = nn.Sequential(*(VectorLayer(a, b) for a, b in pairwise(config.field_widths)))
         self.head = nn.Linear(config.field_widths[-1], 2, bias=False)
+        self.judge = make_judge()
+        """No part of the field, but trained on the same trials and shipped with it."""
 
     def encode(self, points: Tensor) -> Tensor:
         """Latents (B, 3, C) of centred, scaled clouds (B, N, 3)."""

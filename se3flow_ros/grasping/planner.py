@@ -3,87 +3,177 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.summary import representatives
 from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.geometry import alignment
 from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.grasping.contact import Contact, close_hand
+from se3flow_ros.grasping.contact import clear_of_table, close_hand, fit_to_surface, room
 from se3flow_ros.grasping.grasp import Grasp
+from se3flow_ros.grasping.judge import features
 from se3flow_ros.grasping.network import GraspFlow
+from se3flow_ros.grasping.pinches import sample_pinches
 from se3flow_ros.grasping.sampler import sample_grasps
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.robot import hand
+
+PINCH_TRIES = 1500
+PINCHES_TRIED = 64
+FIRST_DRAWS = 6
+FINALISTS = 16
+OBSTACLE_ROOM = 0.012
 
 
 @dataclass(frozen=True)
 class GraspConfig:
     """How grasps are sampled."""
 
-    samples: int = 128
+    samples: int = 384
     """Grasps drawn from the averaged field."""
-    steps: int = 6
+    steps: int = 5
     """Runge-Kutta steps."""
     guidance: float = 2.0
     """Weight of the conditioned field against the unconditioned one."""
-    returned: int = 10
+    pinches: bool = True
+    """Whether pinches that are sampled on the mesh compete with the flow's grasps."""
+    steepest_deg: float = 90.0
+    """The steepest approach that is allowed; lower it to take an object from the side."""
+    returned: int = 5
     """Reachable grasps in the answer, at most."""
 
+    def __post_init__(self) -> None:
+        if min(self.samples, self.steps, self.returned) < 1:
+            raise Se3FlowError("Give at least one grasp sample, one step and one grasp to return.")
 
-@torch.no_grad()
-def plan_grasps(
-    flow: GraspFlow,
-    model: PreparedObject,
-    belief: Belief,
-    reachable: Callable[[Grasp], bool],
-    config: GraspConfig = GraspConfig(),
-    seed: int = 0,
-) -> list[Grasp]:
-    """Reachable grasps, the best first, for a belief in a frame with z up."""
-    generator = torch.Generator(model.device).manual_seed(seed)
-    # The field is smooth, so hypotheses that lie close together can share one evaluation.
-    few, shares = representatives(model, belief, 12, math.radians(8))
-    grasps = sample_grasps(
-        flow, model.points, few, shares, config.samples, config.steps, config.guidance, generator
-    )
-    # Centred on what it holds, the hand does not drag the object sideways as it closes.
-    offsets = shares @ _contacts(model, few, grasps).offset
-    grasps = Poses(grasps.R, grasps.p + offsets[:, None] * grasps.R[..., 1])
 
-    poses, weights = representatives(model, belief, 50, math.radians(1.5))
-    contacts = _contacts(model, poses, grasps)
-    chances = (weights @ contacts.holds.float()).clamp(max=1)
-    widths = weights @ (contacts.width * contacts.holds) / chances.clamp(min=1e-6)
-    # Among about equally likely grasps: the least twist by gravity about the line between the
-    # pads, which only friction resists, and the most room on either side of the open hand.
-    lever = weights @ poses.p - grasps.p
-    twist = (torch.linalg.cross(lever, grasps.R[..., 1])[:, 2]).abs() / model.diameter
-    merit = chances - 0.1 * twist - 0.05 * widths / hand.MAX_WIDTH
-    order = [index for index in merit.argsort(descending=True).tolist() if chances[index] > 0]
-    if not order:
-        raise Se3FlowError(
-            f"None of {config.samples} sampled grasps holds the object.", Code.NO_GRASP
+class GraspPlanner:
+    """For one object, with beliefs in a frame that has z up."""
+
+    @torch.no_grad()
+    def __init__(
+        self, flow: GraspFlow, model: PreparedObject, config: GraspConfig = GraspConfig()
+    ) -> None:
+        self._flow, self._model, self._config = flow, model, config
+        self._pinches = sample_pinches(
+            model, PINCH_TRIES, torch.Generator(model.device).manual_seed(0)
         )
 
-    # The hand is the same after half a turn, but the arm's reach is not.
-    candidates = (
-        Grasp(grasps[i].numpy() * [sign, sign, 1, 1], float(widths[i]), float(chances[i]))
-        for i in order
-        for sign in (1, -1)
-    )
-    found = list(islice(filter(reachable, candidates), config.returned))
-    if not found:
-        raise Se3FlowError(f"The arm reaches none of {len(order)} grasps.", Code.UNREACHABLE)
-    return found
+    def check_width(self) -> None:
+        """Refuse an object that the hand cannot close on, however it lies."""
+        if not len(self._pinches):
+            raise Se3FlowError(
+                f"No part of the object fits the hand, which opens {hand.MAX_WIDTH * 1000:.0f} mm.",
+                Code.TOO_WIDE,
+            )
 
+    @torch.no_grad()
+    def plan(
+        self,
+        belief: Belief,
+        reachable: Callable[[Grasp], bool],
+        table_height: float = 0.0,
+        obstacles: np.ndarray = np.zeros((0, 3)),
+        seed: int = 0,
+    ) -> list[Grasp]:
+        """Reachable grasps, the likeliest first. `obstacles` (N, 3) are points of the scene."""
+        self.check_width()
+        generator = torch.Generator(self._model.device).manual_seed(seed)
+        near = obstacles[
+            np.linalg.norm(obstacles - belief.centre, axis=1) < 0.2 + self._model.diameter
+        ]
+        grasps, from_flow = self._propose(
+            belief, table_height, self._pinches.p.new_tensor(near), generator
+        )
+        rough, _ = self._test(grasps, belief, FIRST_DRAWS, generator)
 
-def _contacts(model: PreparedObject, poses: Poses, grasps: Poses) -> Contact:
-    """Every grasp against every pose, as (poses, grasps)."""
-    local = poses.inverse()[:, None] @ grasps[None]
-    contact = close_hand(model, local.flat())
-    columns: list[Tensor] = list(vars(contact).values())
-    return Contact(*(column.view(len(poses), -1) for column in columns))
+        finalists: dict[int, Grasp] = {}
+        for index in rough.argsort(descending=True).tolist():
+            # The hand is the same after half a turn, but the arm's reach is not.
+            pair = (Grasp(grasps[index].numpy() * [sign, sign, 1, 1], 0.0, 0.0) for sign in (1, -1))
+            if grasp := next(filter(reachable, pair), None):
+                finalists[index] = grasp
+            if len(finalists) >= max(FINALISTS, self._config.returned):
+                break
+        if not finalists:
+            raise Se3FlowError(f"The arm reaches none of {len(grasps)} grasps.", Code.UNREACHABLE)
+        chances, widths = self._test(
+            grasps[list(finalists)], belief, max(len(belief.poses), 64), generator
+        )
+        ranked = [
+            Grasp(grasp.pose, width, chance, "flow" if index < from_flow else "mesh")
+            for (index, grasp), width, chance in zip(
+                finalists.items(), widths.tolist(), chances.tolist(), strict=True
+            )
+        ]
+        return sorted(ranked, key=lambda grasp: -grasp.chance)[: self._config.returned]
+
+    def _propose(
+        self, belief: Belief, table_height: float, obstacles: Tensor, generator: torch.Generator
+    ) -> tuple[Poses, int]:
+        """Grasps that clear the table and the scene, the flow's first, and how many those are."""
+        model, config = self._model, self._config
+
+        def allowed(grasps: Poses) -> Poses:
+            grasps, clear = clear_of_table(grasps, table_height)
+            grasps = grasps[
+                clear & (-grasps.R[:, 2, 2] <= math.sin(math.radians(config.steepest_deg)) + 1e-6)
+            ]
+            if len(obstacles) and len(grasps):
+                grasps = grasps[
+                    torch.minimum(*room(alignment.planar(grasps.inverse(), obstacles)))
+                    > OBSTACLE_ROOM
+                ]
+            return grasps
+
+        # The field is smooth, so hypotheses that lie close together can share one evaluation.
+        few, shares = representatives(model, belief, 5, math.radians(15))
+        grasps = sample_grasps(
+            self._flow,
+            model.points,
+            few,
+            shares,
+            config.samples,
+            config.steps,
+            config.guidance,
+            generator,
+            from_above=True,
+        )
+        grasps = grasps[grasps.R[:, 2, 2] < 0.2]
+        if len(grasps):
+            contact = close_hand(model, (few.inverse()[:, None] @ grasps[None]).flat())
+            offset = shares @ contact.offset.view(len(few), -1)
+            normals = (shares @ contact.normals.view(len(few), -1)).view(-1, 2, 3)
+            grasps = allowed(fit_to_surface(grasps, offset, normals))
+        from_flow = len(grasps)
+        if config.pinches:
+            grasps = grasps.join(allowed(few[shares.argmax()] @ self._pinches)[:PINCHES_TRIED])
+        if not len(grasps):
+            raise Se3FlowError("No grasp clears the table and the objects nearby.", Code.NO_GRASP)
+        return grasps, from_flow
+
+    def _test(
+        self, grasps: Poses, belief: Belief, draws: int, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Each grasp's chance and width, over hypotheses that are drawn by weight and blurred."""
+        model = self._model
+        poses = model.centred(belief.samples(draws))
+        blur = poses.p.new_tensor(belief.blur).repeat_interleave(3)
+        luck = torch.randn((draws + 1) // 2, 6, generator=generator, device=model.device)
+        # Opposite pairs, so that no side of the hand is tested by luck alone.
+        poses = alignment.twisted(
+            poses, blur * torch.stack([luck, -luck], 1).flatten(0, 1)[:draws], 1.0
+        )
+        local = (poses.inverse()[:, None] @ grasps[None]).flat()
+        contact = close_hand(model, local)
+        up = poses.R[:, 2].repeat_interleave(len(grasps), 0)
+        odds = self._flow.judge(features(model, local, contact, up))[:, 0]
+        # Pressing the palm on the object may still lift it, but would trip a real arm's reflex.
+        chances = (odds.sigmoid() * (contact.width > 0) * (contact.palm_room > 0)).view(draws, -1)
+        return chances.mean(0), (chances * contact.width.view(draws, -1)).sum(0) / chances.sum(
+            0
+        ).clamp(min=1e-9)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
@@ -26,12 +27,11 @@ def averaged_field(
     Lengths are the network's. By equivariance the cloud is encoded once, and its latent is
     turned for each hypothesis.
     """
-    latents = hypotheses.R @ flow.encode(cloud[None])
-    latents = torch.cat([latents, torch.zeros_like(latents)])
-    shares = (
-        torch.cat([guidance * weights, (1 - guidance) * weights])[:, None, None] / weights.sum()
-    )
-    centres = hypotheses.p.repeat(2, 1)[:, None]
+    latents, weights = hypotheses.R @ flow.encode(cloud[None]), weights / weights.sum()
+    # Without a condition only the centre matters, so one evaluation serves all hypotheses.
+    latents = torch.cat([latents, torch.zeros_like(latents[:1])])
+    shares = F.pad(guidance * weights, (0, 1), value=1 - guidance)[:, None, None]
+    centres = torch.cat([hypotheses.p, (weights @ hypotheses.p)[None]])[:, None]
 
     def field(grasps: Poses, t: float) -> tuple[Tensor, Tensor]:
         relative = Poses(grasps.R.expand(len(centres), -1, -1, -1), grasps.p - centres)
@@ -72,12 +72,20 @@ def sample_grasps(
     steps: int,
     guidance: float,
     generator: torch.Generator,
+    from_above: bool = False,
 ) -> Poses:
-    """Grasps, in metres in the hypotheses' frame, for an object with these surface `points`."""
+    """Grasps, in metres in the hypotheses' frame, for an object with these surface `points`.
+
+    `from_above` spends no start on a hand that points up, in a frame with z up.
+    """
     points = points[: flow.config.points]
     centres = hypotheses.apply(points.mean(0, keepdim=True))[:, 0]
     middle = weights @ centres / weights.sum()
     scaled = Poses(hypotheses.R, SCALE * (centres - middle))
     field = averaged_field(flow, SCALE * (points - points.mean(0)), scaled, weights, guidance)
-    grasps = integrate(field, prior((count,), generator), steps)
+    starts = prior((count,), generator)
+    if from_above:
+        signs = -starts.R[:, 2:, 2:].sign()
+        starts = Poses(torch.cat([starts.R[..., :1], signs * starts.R[..., 1:]], -1), starts.p)
+    grasps = integrate(field, starts, steps)
     return Poses(grasps.R, grasps.p / SCALE + middle)

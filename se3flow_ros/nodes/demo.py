@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from se3flow_ros import action, msg, srv
 from se3flow_ros.errors import Code, Se3FlowError
-from se3flow_ros.evaluation.story import Story
+from se3flow_ros.evaluation.story import SETTLED, Story
 from se3flow_ros.nodes import graph, images, messages
 from se3flow_ros.nodes.client import Client
 from se3flow_ros.nodes.objects import topic
@@ -56,26 +56,20 @@ class Demo(Client):
     def play(self) -> None:
         """Look until sure, then grasp."""
         belief = self._look()
-        while (
-            belief.confidence < PickConfig.sure
-            and len(self.story.sightings) <= PickConfig.most_views
-        ):
+        while belief.confidence < SETTLED and len(self.story.sightings) <= PickConfig.most_views:
             answer = self.call(srv.NextBestView, "next_best_view", belief=belief)
             if answer.outcome.code == Code.NO_VIEW_HELPS:
                 break
             messages.raise_unless_ok(answer.outcome)
-            view = answer.views[0]
-            say(
-                f"next_best_view: the best of {len(answer.views)} reachable views should leave "
-                f"{np.degrees(view.expected_trace**0.5):.1f}°."
-            )
-            self._act(action.MoveToView, "move_to_view", view=view.pose)
+            self.story.ranked([messages.from_view(view) for view in answer.views])
+            self._act(action.MoveToView, "move_to_view", view=answer.views[0].pose)
             belief = self._look()
-        self._act(action.Grasp, "grasp", look_first=False)
+        self.story.grasp = messages.from_grasp(self._act(action.Grasp, "grasp").grasp)
 
-    def _act(self, kind: Any, name: str, **goal: Any) -> None:
+    def _act(self, kind: Any, name: str, **goal: Any) -> Any:
         result = self.run(kind, name, lambda phase: say(f"{name}: {phase}"), **goal)
         messages.raise_unless_ok(result.outcome)
+        return result
 
     def _look(self) -> Any:
         since = self.get_clock().now().nanoseconds / 1e9

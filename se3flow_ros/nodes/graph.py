@@ -16,6 +16,7 @@ NAMESPACE = "se3flow"
 PERCEPTION = ("mask", "pose")
 PIPELINE = ("camera", *PERCEPTION, "view", "grasp", "arm")
 SIMULATION_FILES = ("parameters.yaml", "simulation.yaml")
+OBSTACLES = "obstacles"
 COLOUR, DEPTH, CAMERA_INFO = "camera/color/image", "camera/depth/image", "camera/camera_info"
 
 

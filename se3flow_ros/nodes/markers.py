@@ -8,6 +8,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from se3flow_ros.belief.belief import Belief
+from se3flow_ros.belief.summary import representatives
 from se3flow_ros.frames.poses import transform
 from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.nodes.messages import to_point, to_pose
@@ -16,8 +17,7 @@ from se3flow_ros.robot import hand
 from se3flow_ros.views.view import View
 
 MARKERS = "markers"
-SHOWN_POINTS = 400
-SHOWN_MODES = 4
+GHOSTS = 5
 
 
 def _marker(
@@ -29,19 +29,19 @@ def _marker(
 
 
 def of_belief(header: Any, name: str, model: PreparedObject, belief: Belief | None) -> Any:
-    """A ghost of the object at each mode, more solid with more mass."""
-    modes = belief.modes[:SHOWN_MODES] if belief else ()
+    """Ghosts of the object where its mass lies, each more solid with more of it."""
     markers = [
-        Marker(header=header, ns=name, id=number, action=Marker.DELETE)
-        for number in range(SHOWN_MODES)
+        Marker(header=header, ns=name, id=number, action=Marker.DELETE) for number in range(GHOSTS)
     ]
-    points = [to_point(point) for point in model.points[:SHOWN_POINTS].cpu().numpy() + model.centre]
-    for number, mode in enumerate(modes):
-        rgba = (1.0, 0.8, 0.0, 0.15 + 0.75 * mode.mass)
-        markers[number] = _marker(
-            header, name, number, Marker.SPHERE_LIST, 0.04 * model.diameter, rgba
-        )
-        markers[number].pose, markers[number].points = to_pose(mode.pose), points
+    if belief is not None:
+        poses, masses = representatives(model, belief, GHOSTS, np.radians(15))
+        corners = [to_point(corner) for corner in model.vertices.cpu().numpy()]
+        triangles = [corners[index] for index in model.faces.flatten().tolist()]
+        for number, (pose, mass) in enumerate(zip(poses.numpy(), masses.tolist(), strict=True)):
+            markers[number] = _marker(
+                header, name, number, Marker.TRIANGLE_LIST, 1.0, (1, 0.8, 0, 0.1 + 0.8 * mass)
+            )
+            markers[number].pose, markers[number].points = to_pose(pose), triangles
     return MarkerArray(markers=markers)
 
 
@@ -59,8 +59,6 @@ def of_views(header: Any, views: list[View]) -> Any:
 
 def of_grasp(header: Any, grasp: Grasp) -> Any:
     """The open hand, and the line of its approach."""
-    y, z = hand.MAX_WIDTH / 2, -hand.PALM_DISTANCE
-    ends = [(-y, 0), (-y, z), (-y, z), (y, z), (y, z), (y, 0), (0, z), (0, z - 0.08)]
     marker = _marker(header, "/grasp", 0, Marker.LINE_LIST, 0.005, (0.1, 0.6, 1, 1))
-    marker.pose, marker.points = to_pose(grasp.pose), [to_point(np.r_[0, end]) for end in ends]
+    marker.pose, marker.points = to_pose(grasp.pose), [to_point(end) for end in hand.SKETCH]
     return MarkerArray(markers=[marker])

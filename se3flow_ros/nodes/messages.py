@@ -1,9 +1,11 @@
 """Between ROS messages and the library's types."""
 
+import array
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Vector3
+from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from se3flow_ros import msg
@@ -80,6 +82,7 @@ def to_belief(header: Any, name: str, belief: Belief) -> Any:
         weights=belief.weights.tolist(),
         modes=modes,
         confidence=belief.confidence,
+        blur=belief.blur,
         corners=[to_point(corner) for corner in belief.corners],
         symmetry=msg.Symmetry(
             description=belief.symmetry.describe(),
@@ -106,6 +109,7 @@ def from_belief(message: Any) -> Belief:
             for mode in message.modes
         ),
         confidence=message.confidence,
+        blur=(float(message.blur[0]), float(message.blur[1])),
         corners=np.array([_values("xyz", corner) for corner in message.corners]),
         symmetry=Symmetry(
             np.array(
@@ -134,12 +138,31 @@ def to_grasp(header: Any, grasp: Grasp) -> Any:
     pose, pregrasp = (
         PoseStamped(header=header, pose=to_pose(T)) for T in (grasp.pose, grasp.pregrasp)
     )
-    return msg.GraspCandidate(pose=pose, pregrasp=pregrasp, width=grasp.width, chance=grasp.chance)
+    return msg.GraspCandidate(
+        pose=pose, pregrasp=pregrasp, width=grasp.width, chance=grasp.chance, source=grasp.source
+    )
 
 
 def from_grasp(message: Any) -> Grasp:
     """The reverse of `to_grasp`."""
-    return Grasp(from_pose(message.pose.pose), message.width, message.chance)
+    return Grasp(from_pose(message.pose.pose), message.width, message.chance, message.source)
+
+
+def to_cloud(header: Any, points: np.ndarray) -> Any:
+    """A `PointCloud2` of (N, 3)."""
+    fields = [
+        PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1)
+        for i, name in enumerate("xyz")
+    ]
+    cloud = PointCloud2(header=header, height=1, width=len(points), fields=fields, is_dense=True)
+    cloud.point_step, cloud.row_step = 12, 12 * len(points)
+    cloud.data = array.array("B", points.astype("<f4").tobytes())
+    return cloud
+
+
+def from_cloud(message: Any) -> np.ndarray:
+    """The reverse of `to_cloud`."""
+    return np.frombuffer(message.data, "<f4").reshape(-1, 3).astype(float)
 
 
 def raise_unless_ok(outcome: Any) -> None:

@@ -1,7 +1,8 @@
 """What the view node and the grasp node have in common."""
 
+import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from visualization_msgs.msg import MarkerArray
 
@@ -13,8 +14,10 @@ from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.scene import Scene
 from se3flow_ros.objects.prepared import PreparedObject
 
+Planner = TypeVar("Planner")
 
-class PlannerNode(BaseNode):
+
+class PlannerNode(BaseNode, Generic[Planner]):
     """Answers a question about one object. It never moves the arm."""
 
     def __init__(self, name: str) -> None:
@@ -22,13 +25,28 @@ class PlannerNode(BaseNode):
         self.device = choose_device(self.config("compute", ComputeConfig).device)
         self.scene = Scene(self)
         self.markers = self.output(MarkerArray, MARKERS)
+        self._planners: dict[tuple[str, str], Planner] = {}
+        self._lock = threading.Lock()
 
-    def subject(self, request: Any) -> tuple[str, PreparedObject, Belief]:
-        """The object that a request is about, and the belief of it in the base frame."""
+    def make_planner(self, model: PreparedObject) -> Planner:
+        """The work that is done once for an object."""
+        raise NotImplementedError
+
+    def work(self) -> None:
+        """Make each object's planner before it is asked for."""
+        with self._lock:
+            self._planners = {
+                entry: self._planners.get(entry)
+                or self.make_planner(PreparedObject.load(Path(entry[1]), self.device))
+                for entry in self.scene.objects.folders.items()
+            }
+
+    def subject(self, request: Any) -> tuple[str, Planner, Belief]:
+        """The object that a request is about, its planner, and its belief in the base frame."""
         name = self.scene.objects.resolve(request.object)
-        belief = self.scene.belief(name, request.belief)
+        self.work()
         return (
             name,
-            PreparedObject.load(Path(self.scene.objects.folders[name]), self.device),
-            belief,
+            self._planners[name, self.scene.objects.folders[name]],
+            self.scene.belief(name, request.belief),
         )

@@ -13,8 +13,10 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from se3flow_ros import msg, srv
+from se3flow_ros.belief.fusion import Fusion, FusionConfig
 from se3flow_ros.errors import Code, NotFound, Se3FlowError
 from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.frames.poses import invert
 from se3flow_ros.networks import DINOV2, choose_device
 from se3flow_ros.nodes import markers, messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode, spin
@@ -22,6 +24,7 @@ from se3flow_ros.nodes.images import FrameQueue, from_mask
 from se3flow_ros.nodes.objects import OBJECTS, check_name, topic
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.transforms import Transforms
+from se3flow_ros.nodes.workspace import Workspace
 from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
 
@@ -48,6 +51,7 @@ class Target:
 
     folder: Path
     estimator: Estimator
+    fusion: Fusion
     outputs: dict[str, Any]
     unsubscribe: Callable[[], None]
     newest: Any = None
@@ -66,6 +70,8 @@ class PoseNode(BaseNode):
         device = choose_device(self.config("compute", ComputeConfig).device)
         self._dino = Dinov2(device, self._config.dinov2)
         self._frames, self._transforms = FrameQueue(self), Transforms(self)
+        self._fusion_config = self.config("fusion", FusionConfig)
+        self._workspace = Workspace(self, self._transforms)
         self._targets: dict[str, Target] = {}
         self._list = self.output(msg.Objects, OBJECTS, LATCHED)
         self._markers = self.output(MarkerArray, markers.MARKERS)
@@ -97,12 +103,17 @@ class PoseNode(BaseNode):
     def _estimate(self, name: str, target: Target, mask: Any) -> None:
         source, frame = self._frames.at(messages.seconds(mask.header))
         header = Header(stamp=source.stamp, frame_id=self._config.output_frame or source.frame_id)
-        T_output_camera = self._transforms.lookup(
-            header.frame_id, source.frame_id, messages.seconds(source)
-        )
-        model, outputs = target.estimator.model, target.outputs
+        stamp, model, outputs = messages.seconds(source), target.estimator.model, target.outputs
+        T_output_camera = self._transforms.lookup(header.frame_id, source.frame_id, stamp)
+        camera = self._workspace.camera(source.frame_id, stamp)
         try:
-            belief = target.estimator.estimate(frame, from_mask(mask)).transformed(T_output_camera)
+            region = from_mask(mask)
+            if camera is None:
+                belief = target.estimator.estimate(frame, region).transformed(T_output_camera)
+            else:
+                belief = target.estimator.fuse(target.fusion, frame, region, *camera)
+                self._workspace.observe(name, source, frame, region, *camera)
+                belief = belief.transformed(T_output_camera @ invert(camera[0]))
         except Se3FlowError as error:
             state = msg.Belief.LOST if target.seen else msg.Belief.SEARCHING
             outputs["belief"].publish(
@@ -134,7 +145,11 @@ class PoseNode(BaseNode):
 
         outputs = {kind: self.output(OUTPUTS[kind], topic(name, kind)) for kind in OUTPUTS}
         target = Target(
-            path, estimator, outputs, self.sensor_input(Image, topic(name, "mask"), on_mask)
+            path,
+            estimator,
+            Fusion(estimator.model, self._fusion_config),
+            outputs,
+            self.sensor_input(Image, topic(name, "mask"), on_mask),
         )
         self._targets[name] = target
         self.problem(name, f"No mask arrives on {self.resolve_topic_name(topic(name, 'mask'))}.")
@@ -145,6 +160,7 @@ class PoseNode(BaseNode):
             raise Se3FlowError(f"'{name}' is not one of the objects: {', '.join(self._targets)}.")
         target = self._targets.pop(name)
         target.unsubscribe()
+        self._workspace.forget(name)
         for output in target.outputs.values():
             self.destroy_publisher(output)
         self._markers.publish(markers.of_belief(Header(), name, target.estimator.model, None))

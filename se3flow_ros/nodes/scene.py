@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, JointState
+from sensor_msgs.msg import CameraInfo, JointState, PointCloud2
 from std_msgs.msg import Header
 
 from se3flow_ros import msg
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.errors import Code, NotFound, Se3FlowError
 from se3flow_ros.nodes import messages
-from se3flow_ros.nodes.base import BaseNode
-from se3flow_ros.nodes.graph import CAMERA_INFO
+from se3flow_ros.nodes.base import LATCHED, BaseNode
+from se3flow_ros.nodes.graph import CAMERA_INFO, OBSTACLES
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.pipeline.cell import Cell, CellConfig
@@ -30,9 +30,11 @@ class Scene:
         """Each object's newest `Belief` message, whether or not it was found."""
         self.known: dict[str, Belief] = {}
         """Where each object was last seen."""
+        self.obstacles = np.zeros((0, 3))
         self._joints: dict[str, float] = {}
         self._camera_frame = ""
         self.objects = ObjectList(node, self._follow)
+        node.input(PointCloud2, OBSTACLES, self._on_obstacles, LATCHED)
         node.sensor_input(JointState, "joint_states", self._on_joints)
         node.sensor_input(CameraInfo, CAMERA_INFO, self._on_info)
 
@@ -62,7 +64,7 @@ class Scene:
         if not self._joints.keys() >= set(panda.ARM_JOINTS):
             raise Se3FlowError("The Panda's joints are not on joint_states.", Code.NOT_READY)
         joints = np.array([self._joints[joint] for joint in panda.ARM_JOINTS])
-        return Cell(self.cell_config, joints, {**self.known, name: belief})
+        return Cell(self.cell_config, joints, {**self.known, name: belief}, self.obstacles)
 
     def _follow(self, name: str) -> Callable[[], None]:
         def on_belief(message: Any) -> None:
@@ -77,6 +79,9 @@ class Scene:
 
         subscription = self._node.input(msg.Belief, topic(name, "belief"), on_belief, 1)
         return end
+
+    def _on_obstacles(self, message: Any) -> None:
+        self.obstacles = messages.from_cloud(message)
 
     def _on_joints(self, message: Any) -> None:
         self._joints.update(zip(message.name, message.position, strict=False))

@@ -47,6 +47,10 @@ class RemoteSenses:
         """See `Senses`."""
         return self._scene.known
 
+    def obstacles(self) -> np.ndarray:
+        """See `Senses`."""
+        return self._scene.obstacles
+
     def T_tcp_camera(self) -> np.ndarray:
         """See `Senses`."""
         return self._scene.T_tcp_camera()

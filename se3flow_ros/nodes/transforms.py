@@ -26,6 +26,11 @@ class Transforms:
         with self._lock:
             return self._history.lookup(target.lstrip("/"), source.lstrip("/"), stamp)
 
+    def joins(self, target: str, source: str) -> bool:
+        """Whether the frames are in one tree."""
+        with self._lock:
+            return self._history.joins(target.lstrip("/"), source.lstrip("/"))
+
     def _add(self, message: Any, static: bool) -> None:
         with self._lock:
             for link in message.transforms:

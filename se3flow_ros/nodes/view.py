@@ -6,10 +6,12 @@ from se3flow_ros import srv
 from se3flow_ros.nodes import markers, messages
 from se3flow_ros.nodes.base import spin
 from se3flow_ros.nodes.planner import PlannerNode
-from se3flow_ros.views.planner import ViewConfig, rank_views
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.pipeline.plan import views_in
+from se3flow_ros.views.planner import ViewConfig, ViewPlanner
 
 
-class ViewNode(PlannerNode):
+class ViewNode(PlannerNode[ViewPlanner]):
     """Ranks the views that the arm can reach."""
 
     def __init__(self) -> None:
@@ -17,12 +19,13 @@ class ViewNode(PlannerNode):
         self._config = self.config("view", ViewConfig)
         self.serve(srv.NextBestView, "next_best_view", self._answer)
 
+    def make_planner(self, model: PreparedObject) -> ViewPlanner:
+        """See `PlannerNode`."""
+        return ViewPlanner(model, self._config)
+
     def _answer(self, request: Any, response: Any) -> None:
-        name, model, belief = self.subject(request)
-        cell, mount = self.scene.cell(name, belief), self.scene.T_tcp_camera()
-        views = rank_views(
-            model, belief, lambda pose: cell.travel_to_view(pose, mount), self._config
-        )
+        name, planner, belief = self.subject(request)
+        views = views_in(self.scene.cell(name, belief), planner, belief, self.scene.T_tcp_camera())
         header = self.scene.header()
         response.views = [messages.to_view(header, view) for view in views]
         self.markers.publish(markers.of_views(header, views))

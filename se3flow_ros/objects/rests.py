@@ -2,6 +2,9 @@
 
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
+from scipy.spatial.transform import Rotation
+
+from se3flow_ros.frames.poses import make_pose
 
 SPACING = np.radians(2)
 BASIN = np.radians(15)
@@ -27,3 +30,17 @@ def find_rests(points: np.ndarray, diameter: float) -> np.ndarray:
     overhang = (foot @ planes[kept, :3].T + planes[kept, 3]).max(1)
     stable = (potential[kept] - lowest < LEVEL * diameter) & (overhang < LEVEL * diameter)
     return np.column_stack([ups, heights])[kept[stable]]
+
+
+def resting_pose(rest: np.ndarray, yaw: float) -> np.ndarray:
+    """`T_plane_centred` for one row of `find_rests`, with the origin over the plane's."""
+    lying = Rotation.from_euler("z", yaw) * Rotation.align_vectors([0, 0, 1], rest[:3])[0]
+    return make_pose(lying.as_matrix(), [0, 0, rest[3]])
+
+
+def random_rest(rests: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A resting pose. A can's many rests on its side together count about as much as one end."""
+    chances = 1 / (rests[:, :3] @ rests[:, :3].T > 0.5).sum(1)
+    return resting_pose(
+        rests[rng.choice(len(rests), p=chances / chances.sum())], rng.uniform(0, 2 * np.pi)
+    )

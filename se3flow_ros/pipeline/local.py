@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from se3flow_ros.belief.belief import Belief
-from se3flow_ros.grasping.grasp import Grasp
+from se3flow_ros.belief.fusion import Fusion
+from se3flow_ros.grasping.grasp import LIFT, Grasp
 from se3flow_ros.grasping.network import load_grasp_flow
-from se3flow_ros.grasping.planner import plan_grasps
+from se3flow_ros.grasping.planner import GraspConfig, GraspPlanner
 from se3flow_ros.pipeline.cell import Cell, CellConfig
 from se3flow_ros.pipeline.perceive import Estimator
-from se3flow_ros.pipeline.pick import PickConfig
-from se3flow_ros.robot import kinematics
+from se3flow_ros.pipeline.plan import grasps_in, views_in
+from se3flow_ros.pipeline.surroundings import Surroundings
+from se3flow_ros.robot import kinematics, panda
 from se3flow_ros.robot.arm import Arm
 from se3flow_ros.sensing.frame import Camera, Frame
-from se3flow_ros.views.planner import rank_views
+from se3flow_ros.views.planner import ViewPlanner
 from se3flow_ros.views.view import View
 
 
@@ -26,8 +28,27 @@ class Sighting:
     frame: Frame
     mask: np.ndarray
     belief: Belief
-    """In the base frame."""
+    """In the base frame, from this view and those before it."""
     T_base_camera: np.ndarray
+
+
+@dataclass(frozen=True)
+class Skills:
+    """What is made once for an object."""
+
+    estimator: Estimator
+    views: ViewPlanner
+    grasps: GraspPlanner
+
+    @staticmethod
+    def of(estimator: Estimator, config: GraspConfig = GraspConfig()) -> "Skills":
+        """With the shipped grasp flow."""
+        model = estimator.model
+        return Skills(
+            estimator,
+            ViewPlanner(model),
+            GraspPlanner(load_grasp_flow(model.device), model, config),
+        )
 
 
 class LocalSenses:
@@ -39,22 +60,26 @@ class LocalSenses:
         arm: Arm,
         T_tcp_camera: np.ndarray,
         segment: Callable[[np.ndarray], np.ndarray],
-        estimator: Estimator,
+        skills: Skills,
         cell: CellConfig = CellConfig(),
     ) -> None:
         self._camera, self._arm, self._T_tcp_camera = camera, arm, T_tcp_camera
-        self._segment, self._estimator, self._cell_config = segment, estimator, cell
-        self._grasp_flow = load_grasp_flow(estimator.model.device)
+        self._segment, self._skills, self._cell_config = segment, skills, cell
+        self._fusion, self._surroundings = (
+            Fusion(skills.estimator.model),
+            Surroundings(cell.table_height),
+        )
         self._known: dict[str, Belief] = {}
         self.on_sighting: Callable[[Sighting], None] = lambda sighting: None
 
     def look(self, name: str) -> Belief:
         """See `Senses`."""
-        frame = self._camera.grab()
-        T_base_camera = kinematics.forward(self._arm.joints()) @ self._T_tcp_camera
+        frame, joints = self._camera.grab(), self._arm.joints()
+        T_base_camera = kinematics.forward(joints) @ self._T_tcp_camera
         mask = self._segment(frame.colour)
-        belief = self._known[name] = self._estimator.estimate(frame, mask).transformed(
-            T_base_camera
+        self._surroundings.update(frame, T_base_camera, [mask], panda.Links().skeleton(joints))
+        belief = self._known[name] = self._skills.estimator.fuse(
+            self._fusion, frame, mask, T_base_camera
         )
         self.on_sighting(Sighting(frame, mask, belief, T_base_camera))
         return belief
@@ -63,25 +88,21 @@ class LocalSenses:
         """See `Senses`."""
         return self._known
 
+    def obstacles(self) -> np.ndarray:
+        """See `Senses`."""
+        return self._surroundings.points
+
     def T_tcp_camera(self) -> np.ndarray:
         """See `Senses`."""
         return self._T_tcp_camera
 
     def rank_views(self, name: str, belief: Belief) -> list[View]:
         """See `Senses`."""
-        cell = Cell(self._cell_config, self._arm.joints(), {name: belief})
-        return rank_views(
-            self._estimator.model,
-            belief,
-            lambda pose: cell.travel_to_view(pose, self._T_tcp_camera),
-        )
+        return views_in(self._cell(name, belief), self._skills.views, belief, self._T_tcp_camera)
 
     def plan_grasps(self, name: str, belief: Belief) -> list[Grasp]:
         """See `Senses`."""
-        cell = Cell(self._cell_config, self._arm.joints(), {name: belief})
-        return plan_grasps(
-            self._grasp_flow,
-            self._estimator.model,
-            belief,
-            lambda grasp: cell.route_to_grasp(name, grasp, PickConfig.lift) is not None,
-        )
+        return grasps_in(self._cell(name, belief), self._skills.grasps, name, belief, LIFT)
+
+    def _cell(self, name: str, belief: Belief) -> Cell:
+        return Cell(self._cell_config, self._arm.joints(), {name: belief}, self.obstacles())

@@ -1,5 +1,6 @@
 """From a frame and a mask to a belief."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
+from se3flow_ros.belief.fusion import Fusion
 from se3flow_ros.belief.posterior import Candidates, Posterior, explore
 from se3flow_ros.belief.presence import log_odds, presence
 from se3flow_ros.belief.search import Search
@@ -80,6 +82,28 @@ class Estimator:
     @torch.no_grad()
     def estimate(self, frame: Frame, mask: np.ndarray, seed: int = 0) -> Belief:
         """The belief in the optical frame. Raises `NotFound` if the mask shows something else."""
+        return self._believe(frame, mask, seed, lambda posterior: posterior)
+
+    @torch.no_grad()
+    def fuse(
+        self,
+        fusion: Fusion,
+        frame: Frame,
+        mask: np.ndarray,
+        T_base_camera: np.ndarray,
+        at_rest: bool = True,
+    ) -> Belief:
+        """The belief in the base frame, from this view and those that `fusion` holds."""
+        if self._config.selection != "belief":
+            return self.estimate(frame, mask).transformed(T_base_camera)
+        camera = Poses.from_numpy(T_base_camera, self.model.device)
+        return self._believe(
+            frame, mask, 0, lambda posterior: fusion.add(posterior, camera, at_rest)
+        )
+
+    def _believe(
+        self, frame: Frame, mask: np.ndarray, seed: int, then: Callable[[Posterior], Posterior]
+    ) -> Belief:
         model = self.model
         generator = torch.Generator(model.device).manual_seed(seed)
         seen = observe(frame, mask, model.diameter, model.device)
@@ -89,7 +113,7 @@ class Estimator:
         found = self.candidates(evidence, generator)
         chance = presence(model, found, evidence)
         return summarise(
-            model, found.posterior(model), self._config.hypotheses, generator, presence=chance
+            model, then(found.posterior(model)), self._config.hypotheses, generator, presence=chance
         )
 
     def candidates(self, evidence: Evidence, generator: torch.Generator) -> Candidates:

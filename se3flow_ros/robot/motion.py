@@ -1,18 +1,20 @@
 """Paths that clear the table, the objects and the arm itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 import mujoco
 import numpy as np
 
-from se3flow_ros.frames.poses import make_pose, shift, to_quaternion, transform
+from se3flow_ros.frames.poses import shift, to_quaternion
 from se3flow_ros.robot import hand, kinematics
+from se3flow_ros.robot.detour import detour
+from se3flow_ros.robot.obstacles import Box
 from se3flow_ros.robot.panda import HOME, TCP_FRAME, panda_spec
 
 CHECK_STEP = 0.01
-"""Radians between checked configurations: under 1 cm at the hand, less than twice any margin."""
-TABLE_MARGIN = 0.006
+"""Radians between checked configurations: under 1 cm at the hand."""
+TABLE_MARGIN = 0.003
 OBSTACLE_MARGIN = 0.02
 RETREAT = 0.12
 
@@ -20,26 +22,15 @@ Route = list[np.ndarray]
 """Smooth paths (N, 7); the arm rests between them."""
 
 
-@dataclass(frozen=True)
-class Box:
-    """A box at `pose`, in metres."""
-
-    pose: np.ndarray
-    half_size: np.ndarray
-
-    @staticmethod
-    def around(Ts: np.ndarray, corners: np.ndarray) -> "Box":
-        """The axis-aligned box that holds `corners` (8, 3) in each of the poses (N, 4, 4)."""
-        points = transform(Ts, corners).reshape(-1, 3)
-        low, high = points.min(0), points.max(0)
-        return Box(make_pose(np.eye(3), (low + high) / 2), (high - low) / 2)
-
-
 class MotionPlanner:
     """Plans in the base frame, with the hand open. `carried` is given in the grasp frame."""
 
     def __init__(
-        self, table_height: float, obstacles: Sequence[Box] = (), carried: Box | None = None
+        self,
+        table_height: float,
+        obstacles: Sequence[Box] = (),
+        carried: Box | None = None,
+        margin: float = OBSTACLE_MARGIN,
     ) -> None:
         spec = panda_spec()
         spec.worldbody.add_geom(
@@ -48,17 +39,17 @@ class MotionPlanner:
             pos=[0, 0, table_height],
             margin=TABLE_MARGIN,
         )
-        boxes = [(spec.worldbody, box, OBSTACLE_MARGIN) for box in obstacles]
+        boxes = [(spec.worldbody, box, margin) for box in obstacles]
         if carried is not None:
             boxes.append((spec.body(TCP_FRAME), carried, 0.0))
-        for body, box, margin in boxes:
+        for body, box, gap in boxes:
             position, xyzw = to_quaternion(box.pose)
             body.add_geom(
                 type=mujoco.mjtGeom.mjGEOM_BOX,
                 pos=position,
                 quat=np.roll(xyzw, 1),
                 size=box.half_size,
-                margin=margin,
+                margin=gap,
             )
         self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
@@ -91,24 +82,26 @@ class MotionPlanner:
                     break
         return kept
 
-    def route(self, start: np.ndarray, goal: np.ndarray) -> Route | None:
-        """Straight in joint space if that is clear, or else by way of a raised posture."""
-        if not self.is_free(goal):
-            return None
-        if self.is_clear(direct := np.array([start, goal])):
-            return [direct]
-        middle = (start + goal) / 2
-        for share in (0.33, 0.66, 1.0):
-            via = middle + share * (HOME - middle)
-            legs = [np.array([start, via]), np.array([via, goal])]
-            if all(map(self.is_clear, legs)):
-                return legs
-        return None
+    def route(self, start: np.ndarray, goals: Sequence[np.ndarray]) -> Route | None:
+        """To one of the postures: straight, by way of a raised posture, or else as OMPL finds."""
+        goals = [goal for goal in goals if self.is_free(goal)]
+        for goal in goals:
+            middle = (start + goal) / 2
+            raised = [
+                [start, middle + share * (HOME - middle), goal] for share in (0.33, 0.66, 1.0)
+            ]
+            if route := next(filter(None, map(self._checked, [[start, goal], *raised])), None):
+                return route
+        found = (
+            detour(start, goals[0], self.is_free, CHECK_STEP)
+            if goals and self.is_free(start)
+            else None
+        )
+        return None if found is None else self._checked(list(found))
 
-    def route_to_pose(self, start: np.ndarray, T_base_tcp: np.ndarray) -> Route | None:
-        """A route to the nearest posture that has one."""
-        routes = (self.route(start, goal) for goal in self.solutions(T_base_tcp, start))
-        return next(filter(None, routes), None)
+    def _checked(self, waypoints: list[np.ndarray]) -> Route | None:
+        legs = [np.array(leg) for leg in pairwise(waypoints)]
+        return legs if all(map(self.is_clear, legs)) else None
 
     def line(self, start: np.ndarray, T_base_tcp: np.ndarray) -> np.ndarray | None:
         """A clear path on which the hand moves straight."""
@@ -118,10 +111,3 @@ class MotionPlanner:
     def retreat(self, start: np.ndarray) -> np.ndarray | None:
         """Straight back out along the approach direction."""
         return self.line(start, kinematics.forward(start) @ shift(z=-RETREAT))
-
-
-def travel(route: Route | None) -> float:
-    """Radians that the busiest joints turn through; infinite where there is no route."""
-    if route is None:
-        return np.inf
-    return float(sum(np.abs(np.diff(path, axis=0)).max(1).sum() for path in route))

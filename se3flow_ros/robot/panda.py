@@ -15,6 +15,7 @@ CAMERA_FRAME = "zed_left_camera_optical_frame"
 ARM_JOINTS = tuple(f"panda_joint{number}" for number in range(1, 8))
 FINGER_JOINTS = ("panda_finger_joint1", "panda_finger_joint2")
 FINGERS = ("panda_leftfinger", "panda_rightfinger")
+SKELETON = tuple(f"panda_link{number}" for number in range(9))
 HOME = np.array([0.0, -0.25, 0.0, -0.75, 0.0, 0.5, 0.25]) * np.pi
 
 T_TCP_CAMERA = make_pose(
@@ -71,3 +72,9 @@ class Links:
             for child, parent in enumerate(model.body_parentid)
             if parent > 0 and (model.body_jntnum[child] > 0) == moving
         ]
+
+    def skeleton(self, joints: np.ndarray) -> np.ndarray:
+        """(N, 3) the origins of the `SKELETON` frames."""
+        self._data.qpos[:7] = joints
+        mujoco.mj_kinematics(self._model, self._data)
+        return np.array([self._data.body(frame).xpos for frame in SKELETON])

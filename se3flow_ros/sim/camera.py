@@ -8,7 +8,7 @@ from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.noise import stereo_depth
 from se3flow_ros.sim.scene import FOCAL_LENGTH, IMAGE_SIZE
-from se3flow_ros.sim.world import World
+from se3flow_ros.sim.world import TARGET, World
 
 BASELINE = 0.063
 DEPTH_RANGE = (0.1, 9.0)
@@ -24,7 +24,8 @@ class SimCamera:
             self._renderer = mujoco.Renderer(world.model, height, width)
         except (ImportError, RuntimeError, mujoco.FatalError) as error:
             raise Se3FlowError(
-                f"MuJoCo cannot render ({error}). Install libegl1 and libgl1-mesa-dri."
+                f"MuJoCo cannot render ({error}). Install libegl1 and libgl1-mesa-dri. A program "
+                "that imports mujoco before se3flow_ros must set MUJOCO_GL=egl."
             ) from error
         K = [[FOCAL_LENGTH, 0, (width - 1) / 2], [0, FOCAL_LENGTH, (height - 1) / 2], [0, 0, 1]]
         self._intrinsics = Intrinsics(np.array(K), IMAGE_SIZE)
@@ -54,6 +55,14 @@ class SimCamera:
         # Shadows show a lift to a person, and triple the time of a frame.
         self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera == "room"
         return np.asarray(self._renderer.render())
+
+    def true_mask(self) -> np.ndarray:
+        """(H, W) the target's pixels, to stand for a user's prompt or for a segmenter."""
+        self._renderer.enable_segmentation_rendering()
+        geoms = self.picture("wrist")[..., 0]
+        self._renderer.disable_segmentation_rendering()
+        model = self._world.model
+        return np.asarray((model.geom_bodyid == model.body(TARGET).id)[geoms] & (geoms >= 0))
 
     def close(self) -> None:
         """Free the OpenGL context."""

@@ -1,70 +1,123 @@
 """The simulated cell's state, and the judge of a lift."""
 
+from collections.abc import Sequence
+
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from se3flow_ros.frames.poses import from_quaternion, invert, orbit
-from se3flow_ros.objects.mug import Mug
+from se3flow_ros.frames.poses import from_quaternion, invert, make_pose, orbit, to_quaternion
 from se3flow_ros.robot import hand, panda
 from se3flow_ros.robot.motion import MotionPlanner
+from se3flow_ros.sim import layout
 from se3flow_ros.sim.scene import build_model
+from se3flow_ros.sim.things import Thing
 
 LIFT_HEIGHT = 0.1
 LIFT_SECONDS = 2.0
+HAND_EYE_ERROR = 0.003
+HAND_EYE_ERROR_DEG = 0.5
+TARGET = "thing0"
 
 
 class World:
-    """Starts with the camera aimed at the mug, low down and on the side away from its handle."""
+    """Starts with the camera aimed at the target, the demo mug unless another is given.
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
-        self.model = build_model()
-        self.data = mujoco.MjData(self.model)
+    With a `handle` angle the target stands upright, seen from low down, with its +x that far
+    from pointing away. Otherwise it lies in a random way that admits a grasp, among the `clutter`.
+    The camera is not quite where its calibration says.
+    """
+
+    def __init__(
+        self,
+        seed: int,
+        target: Thing | None = None,
+        clutter: Sequence[Thing] = (),
+        handle: float | None = None,
+    ) -> None:
+        self.seed, self.target = seed, target or Thing.demo_mug()
+        handle = 0.0 if handle is None and self.target.is_demo_mug else handle
         rng, planner = np.random.default_rng(seed), MotionPlanner(table_height=0.0)
+        turn, move = (vector / np.linalg.norm(vector) for vector in rng.normal(size=(2, 3)))
+        error = make_pose(
+            Rotation.from_rotvec(HAND_EYE_ERROR_DEG * turn, degrees=True).as_matrix(),
+            HAND_EYE_ERROR * move,
+        )
+        self.T_tcp_camera = panda.T_TCP_CAMERA @ error
+        """The true mount, for scoring only."""
+        self.model = build_model([self.target, *clutter], self.T_tcp_camera)
+        self.data = mujoco.MjData(self.model)
+
         postures: list[np.ndarray] = []
         while not postures:
-            foot = np.array([rng.uniform(0.45, 0.6), rng.uniform(-0.15, 0.15), 0.0])
+            place = np.array([rng.uniform(0.45, 0.6), rng.uniform(-0.15, 0.15), 0.0])
             azimuth = rng.choice([-1, 1]) * rng.uniform(1.2, 2.4)
-            aim = foot + np.array([0, 0, Mug().height / 2]) + rng.uniform(-0.012, 0.012, 3)
-            view = orbit(aim, rng.uniform(0.35, 0.42), azimuth, rng.uniform(0.35, 0.45))
-            postures = planner.solutions(view @ invert(panda.T_TCP_CAMERA), panda.HOME, most=1)
-        yaw = azimuth + np.pi + rng.uniform(-0.35, 0.35)
-        fingers = [hand.MAX_WIDTH / 2] * 2
-        self.set_state(np.r_[postures[0], fingers, foot, np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)])
+            if handle is None:
+                pose, elevation = (
+                    layout.graspable_rest(self.target, place, rng),
+                    rng.uniform(0.7, 1.1),
+                )
+            else:
+                yaw = azimuth + np.pi + handle + rng.uniform(-0.35, 0.35)
+                pose, elevation = layout.upright(self.target, place, yaw), rng.uniform(0.35, 0.45)
+            aim = (pose @ np.r_[self.target.model.centre, 1])[:3] + rng.uniform(-0.012, 0.012, 3)
+            distance = max(
+                rng.uniform(0.28, 0.35) + self.target.model.diameter / 2, 0.42 * bool(clutter)
+            )
+            postures = planner.solutions(
+                orbit(aim, distance, azimuth, elevation) @ invert(panda.T_TCP_CAMERA),
+                panda.HOME,
+                most=1,
+            )
+        positions, turns = to_quaternion(np.array(layout.around(self.target, pose, clutter, rng)))
+        self.set_state(
+            np.r_[
+                postures[0],
+                [hand.MAX_WIDTH / 2] * 2,
+                np.hstack([positions, np.roll(turns, 1, 1)]).flat,
+            ]
+        )
         self.data.ctrl[:] = self.data.qpos[:9]
+        mujoco.mj_step(self.model, self.data, 400)
 
     def set_state(self, qpos: np.ndarray) -> None:
         """Mirror the positions of a world that is stepped elsewhere."""
         self.data.qpos[:] = qpos
         mujoco.mj_forward(self.model, self.data)
 
-    def true_mug_pose(self) -> np.ndarray:
-        """`T_base_mug`, for scoring only."""
-        return from_quaternion(self.data.qpos[9:12], np.roll(self.data.qpos[12:], -1))
+    def true_pose(self) -> np.ndarray:
+        """`T_base_target`, for scoring only."""
+        return from_quaternion(self.data.qpos[9:12], np.roll(self.data.qpos[12:16], -1))
 
-    def touching(self, body: str) -> set[str]:
-        """The names of the bodies in contact with this one; the table's is `world`."""
-        pairs = self.model.geom_bodyid[self.data.contact.geom]
-        own = self.model.body(body).id
-        return {self.model.body(other).name for other in pairs[(pairs == own).any(1)].flat} - {body}
+    def contacts(self) -> set[tuple[str, str]]:
+        """The pairs of bodies that touch, both ways round; the table's name is `world`."""
+        pairs = {tuple(pair) for pair in self.model.geom_bodyid[self.data.contact.geom].tolist()}
+        named = {
+            (self.model.body(first).name, self.model.body(second).name) for first, second in pairs
+        }
+        return named | {(second, first) for first, second in named}
 
 
 class LiftJudge:
-    """Watches the physics for the mug held off the table by both fingers."""
+    """Watches the physics for the target held off the table by both fingers."""
 
     def __init__(self) -> None:
         self._since: float | None = None
         self.height = 0.0
-        """Metres from the table to the mug's lowest point."""
+        """Metres from the table to the target's lowest point."""
         self.held_seconds = 0.0
-        """How long the mug has now been held high enough."""
-        self._vertices = np.vstack(Mug().convex_parts())
+        """How long it has now been held high enough."""
+        self.collisions: set[tuple[str, str]] = set()
+        """Parts of the robot with anything but the target that they have touched."""
 
     def watch(self, world: World, time: float) -> None:
         """Take in the world's state at this time."""
-        pose = world.true_mug_pose()
-        self.height = float((self._vertices @ pose[2, :3]).min() + pose[2, 3])
-        if self.height < LIFT_HEIGHT or not world.touching("mug") >= set(panda.FINGERS):
+        pose, contacts = world.true_pose(), world.contacts()
+        self.height = float((world.target.corners @ pose[2, :3]).min() + pose[2, 3])
+        self.collisions |= {(a, b) for a, b in contacts if a.startswith("panda") and b != TARGET}
+        if self.height < LIFT_HEIGHT or not contacts >= {
+            (TARGET, finger) for finger in panda.FINGERS
+        }:
             self._since = None
         elif self._since is None:
             self._since = time
@@ -72,5 +125,5 @@ class LiftJudge:
 
     @property
     def lifted(self) -> bool:
-        """Whether the mug has been 10 cm up for the last 2 s."""
+        """Whether the target has been 10 cm up for the last 2 s."""
         return self.held_seconds >= LIFT_SECONDS

@@ -1,4 +1,4 @@
-"""Training the grasp flow on generated mugs and generated antipodal grasps."""
+"""Training the grasp flow and its judge on generated shapes."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
 
@@ -16,11 +16,9 @@ from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.grasping import sampler
 from se3flow_ros.grasping.contact import close_hand
 from se3flow_ros.grasping.network import SCALE, GraspFlow, GraspFlowConfig, save_grasp_flow
-from se3flow_ros.objects.mug import Mug
-from se3flow_ros.objects.onboard import OnboardConfig, prepare_surface
-from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.training.draws import Draws
 from se3flow_ros.training.fitting import fit
+from se3flow_ros.training.trials import Trials, try_shape
 
 
 @dataclass(frozen=True)
@@ -29,27 +27,14 @@ class GraspTrainConfig:
 
     minutes: float = 12.0
     seed: int = 0
-    shapes: int = 96
-    held_out_shapes: int = 8
-    grasps_per_shape: int = 1024
-    shapes_per_step: int = 3
-    paths_per_shape: int = 384
+    shapes: int = 208
+    held_out_shapes: int = 16
+    clean_trials: int = 32
+    disturbed_trials: int = 40
+    shapes_per_step: int = 4
+    paths_per_shape: int = 192
     unconditioned_share: float = 0.2
     learning_rate: float = 2e-3
-
-
-def antipodal_grasps(model: PreparedObject, tries: int, draws: Draws) -> Poses:
-    """Pinches across the material, from random directions, that hold even when a little off."""
-    first = draws.index(len(model.points), tries)
-    closing = model.normals[first]
-    approach = F.normalize(torch.linalg.cross(closing, draws.normal(tries, 3)), dim=-1)
-    R = torch.stack([torch.linalg.cross(closing, approach), closing, approach], -1)
-    grasps = Poses(R, (model.points[first] + model.points[model.across[first]]) / 2)
-    for depth in (0.0, 0.004, -0.004):
-        nudged = Poses(grasps.R, grasps.p + depth * grasps.R[..., 2])
-        if len(grasps):
-            grasps = grasps[close_hand(model, nudged).holds]
-    return grasps
 
 
 def grasp_loss(
@@ -77,58 +62,88 @@ def grasp_loss(
     return loss / shape.numel()
 
 
+def fit_judge(judge: nn.Module, trials: list[Trials]) -> None:
+    """Logistic regression on every trial's outcome."""
+    inputs, lifted = torch.cat([t.features for t in trials]), torch.cat([t.lifted for t in trials])
+    optimiser = torch.optim.AdamW(judge.parameters(), 5e-3, weight_decay=0.3)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 1200)
+    for _ in range(schedule.T_max):
+        optimiser.zero_grad()
+        F.binary_cross_entropy_with_logits(judge(inputs)[:, 0], lifted.float()).backward()
+        optimiser.step()
+        schedule.step()
+
+
 def train_grasp_flow(
     path: Path, device: torch.device, config: GraspTrainConfig = GraspTrainConfig()
 ) -> dict[str, Any]:
-    """Generate shapes and grasps, train, write the weights to `path` and return the report."""
+    """Generate shapes and trials, train, write the weights to `path` and return the report."""
+    numbers = trange(config.shapes + config.held_out_shapes, desc="trying grasps", mininterval=5)
+    trials = [
+        try_shape(n, config.seed, config.clean_trials, config.disturbed_trials) for n in numbers
+    ]
+    return fit_grasp_flow(path, device, config, trials[: config.shapes], trials[config.shapes :])
+
+
+def fit_grasp_flow(
+    path: Path,
+    device: torch.device,
+    config: GraspTrainConfig,
+    trials: list[Trials],
+    held_out: list[Trials],
+) -> dict[str, Any]:
+    """The part of `train_grasp_flow` after the trials."""
     draws = Draws(torch.Generator(device).manual_seed(config.seed))
-    rng = np.random.default_rng(config.seed)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        flow = GraspFlow(GraspFlowConfig()).to(device)
-    points = flow.config.points
-
-    def shape() -> PreparedObject:
-        return prepare_surface([Mug.random(rng).mesh()], OnboardConfig(points=8000, cells=8)).to(
-            device
-        )
-
-    examples = []
-    for _ in trange(config.shapes, desc="generating grasps"):
-        model = shape()
-        grasps = antipodal_grasps(model, 12 * config.grasps_per_shape, draws)
-        # Most pinches come down on the rim; without this the handle would hardly be learned.
-        alike = (grasps.R[..., 2] @ grasps.R[..., 2].T > 0.85).sum(1)
-        grasps = grasps[
-            torch.multinomial(alike**-0.5, config.grasps_per_shape, True, generator=draws.generator)
-        ]
-        examples.append((SCALE * model.points[: points + points // 16], grasps.R, SCALE * grasps.p))
-    clouds, Rs, ps = (torch.stack(column) for column in zip(*examples, strict=True))
+        flow = GraspFlow(GraspFlowConfig())
+    fit_judge(flow.judge, trials)
+    flow.zero_grad()
+    flow, points = flow.to(device), flow.config.points
+    trials = [one for one in trials if len(one.good)]
+    clouds = SCALE * torch.stack([one.model.points[: points + points // 16] for one in trials]).to(
+        device
+    )
+    filled = [one.good[torch.arange(512) % len(one.good)] for one in trials]
+    Rs, ps = (torch.stack([getattr(good, part) for good in filled]).to(device) for part in "Rp")
 
     def loss() -> Tensor:
         rows = draws.index(len(clouds), config.shapes_per_step)
         cloud = take(
             clouds[rows], draws.uniform(0, 1, *clouds[rows].shape[:2]).argsort()[:, :points]
         )
-        chosen = draws.index(config.grasps_per_shape, len(rows), config.paths_per_shape)
-        centre = cloud.mean(1, keepdim=True)
-        ends = Poses(take(Rs[rows], chosen), take(ps[rows], chosen) - centre)
-        return grasp_loss(flow, cloud - centre, ends, config.unconditioned_share, draws)
+        chosen = draws.index(Rs.shape[1], len(rows), config.paths_per_shape)
+        centre, size = cloud.mean(1, keepdim=True), draws.uniform(0.92, 1.08, len(rows), 1, 1)
+        ends = Poses(take(Rs[rows], chosen), size * (SCALE * take(ps[rows], chosen) - centre))
+        return grasp_loss(flow, size * (cloud - centre), ends, config.unconditioned_share, draws)
 
     steps = fit(flow, loss, config.minutes, config.learning_rate)
-    here = Poses.from_numpy(np.eye(4)[None], device)
-    holds = []
-    for model in (shape() for _ in range(config.held_out_shapes)):
-        weight = torch.ones(1, device=device)
+    here, weight, holds = (
+        Poses.from_numpy(np.eye(4)[None], device),
+        torch.ones(1, device=device),
+        [],
+    )
+    for model in (one.model.to(device) for one in held_out):
         grasps = sampler.sample_grasps(
             flow, model.points, here, weight, 128, 8, 2.0, draws.generator
         )
         holds.append(close_hand(model, grasps).holds)
+    lifted = torch.cat([one.lifted for one in held_out]).float()
+    chances = (
+        flow.judge(torch.cat([one.features for one in held_out]).to(device))[:, 0].sigmoid().cpu()
+    )
     report = {
         "minutes": config.minutes,
         "seed": config.seed,
         "steps": steps,
-        "held_out": {"grasps": 128 * len(holds), "holding": float(torch.cat(holds).float().mean())},
+        "trials": sum(len(one.lifted) for one in trials),
+        "held_out": {
+            "grasps": 128 * len(holds),
+            "holding": float(torch.cat(holds).float().mean()),
+            "trials": len(lifted),
+            "judge_brier": float((chances - lifted).square().mean()),
+            "constant_brier": float(lifted.var()),
+        },
     }
     save_grasp_flow(path, flow, report)
     return report

@@ -7,24 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.summary import representatives
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.frames.poses import orbit
-from se3flow_ros.geometry import rotations
-from se3flow_ros.geometry.camera import framing
+from se3flow_ros.geometry import alignment, rotations
 from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.geometry.raster import render_depth
+from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.views.view import View
+from se3flow_ros.views.visibility import POINTS, Visibility
 
-RESOLUTION = 48
+MERGE_ANGLE = math.radians(4)
 EVIDENCE = 100.0
-"""Nats for each share of the outline in which two poses differ. This is well below what the
+"""Nats for each share of the view in which two poses differ. This is well below what the
 likelihood gives, so that a view which barely shows a difference is not trusted to."""
-MERGE_ANGLE = math.radians(3)
 
 
 @dataclass(frozen=True)
@@ -39,53 +37,81 @@ class ViewConfig:
     """The rings, above the horizontal."""
     least_gain_deg: float = 4.0
     """A view helps if it takes the square of this off the trace."""
+    travel_cost_deg: float = 1.5
+    """A radian of joint motion costs as much as the square of this in the trace."""
 
 
-@torch.no_grad()
-def rank_views(
-    model: PreparedObject,
-    belief: Belief,
-    travel_to: Callable[[np.ndarray], float],
-    config: ViewConfig = ViewConfig(),
-) -> list[View]:
-    """Reachable views, the chosen one first, for a belief in a frame with z up.
+class ViewPlanner:
+    """For one object, with beliefs in a frame that has z up."""
 
-    `travel_to` gives the cost of reaching a camera pose, infinite if the arm cannot. Raises
-    a `Se3FlowError` when no view can be reached or none helps.
-    """
-    poses, weights = representatives(model, belief, 50, MERGE_ANGLE)
-    trace = float(rotations.covariance(poses.R, weights).trace())
-    least_gain = math.radians(config.least_gain_deg) ** 2
-    if trace < least_gain:
-        raise Se3FlowError("No view helps: the rotation is settled.", Code.NO_VIEW_HELPS)
-    distance = max(config.standoff + model.diameter / 2, 1.5 * model.diameter)
-    views = []
-    for elevation in np.radians(config.elevations_deg):
-        for azimuth in np.linspace(0, 2 * np.pi, config.azimuths, endpoint=False):
-            pose = orbit(belief.centre, distance, azimuth, elevation)
-            if np.isfinite(travel := travel_to(pose)):
-                seen = Poses.from_numpy(pose, model.device).inverse() @ poses
-                views.append(View(pose, expected_trace(model, seen, weights), travel))
-    if not views:
-        raise Se3FlowError("The arm reaches no view of the object.", Code.UNREACHABLE)
-    lowest = min(view.expected_trace for view in views)
-    if trace - lowest < max(least_gain, 0.1 * trace):
-        raise Se3FlowError(
-            "No view helps: the poses look alike from everywhere.", Code.NO_VIEW_HELPS
+    def __init__(self, model: PreparedObject, config: ViewConfig = ViewConfig()) -> None:
+        self._model, self._config = model, config
+        self._distance = max(
+            config.standoff + float(model.points.norm(dim=1).max()), 1.5 * model.diameter
         )
-    tied = lowest + least_gain / 4
-    return sorted(views, key=lambda view: (max(view.expected_trace, tied), view.travel))
+        self._visibility = Visibility(model, self._distance)
+
+    @torch.no_grad()
+    def rank(
+        self,
+        belief: Belief,
+        travel_to: Callable[[np.ndarray], float],
+        obstacles: np.ndarray = np.zeros((0, 3)),
+    ) -> list[View]:
+        """Reachable views, the chosen one first. Raises when none can be reached or none helps.
+
+        `travel_to` gives the cost of reaching a camera pose, infinite if the arm cannot.
+        `obstacles` (N, 3) are points of whatever else may hide the object.
+        """
+        model, config = self._model, self._config
+        poses, weights = representatives(model, belief, 50, MERGE_ANGLE)
+        # Row i has every pose's nearest equivalent in the tangent space of pose i.
+        tangents = torch.stack(
+            [rotations.log(fold(poses, R, model.symmetry).R @ R.T) for R in poses.R]
+        )
+        trace = float(_traces(weights.expand(len(poses), -1), tangents) @ weights)
+        least_gain = math.radians(config.least_gain_deg) ** 2
+        if trace < least_gain:
+            raise Se3FlowError("No view helps: the rotation is settled.", Code.NO_VIEW_HELPS)
+
+        candidates = [
+            orbit(belief.centre, self._distance, azimuth, elevation)
+            for elevation in np.radians(config.elevations_deg)
+            for azimuth in np.linspace(0, 2 * np.pi, config.azimuths, endpoint=False)
+        ]
+        reached = [(pose, cost) for pose in candidates if np.isfinite(cost := travel_to(pose))]
+        if not reached:
+            raise Se3FlowError("The arm reaches no view of the object.", Code.UNREACHABLE)
+        cameras = Poses.from_numpy(np.array([pose for pose, _ in reached]), model.device)
+        shown = self._visibility.shares(poses, cameras, weights.new_tensor(obstacles))
+        # Each pose is taken as the truth in turn, and the others are weighed against its view.
+        differing = torch.einsum("vim,ijm->vij", shown, self._differences(poses))
+        after = torch.softmax(weights.log() - EVIDENCE * (differing + differing.mT), -1)
+        traces = (_traces(after, tangents) @ weights).tolist()
+        if trace - min(traces) < max(least_gain, 0.1 * trace):
+            raise Se3FlowError(
+                "No view helps: the poses look alike from wherever the arm reaches.",
+                Code.NO_VIEW_HELPS,
+            )
+        views = [View(pose, left, cost) for (pose, cost), left in zip(reached, traces, strict=True)]
+        price = math.radians(config.travel_cost_deg) ** 2
+        return sorted(views, key=lambda view: view.expected_trace + price * view.travel)
+
+    def _differences(self, poses: Poses) -> Tensor:
+        """(K, K, POINTS) up to 1 where a point of one pose is off another's surface or colour."""
+        model = self._model
+        relative = (poses.inverse()[None] @ poses[:, None]).flat()
+        local = alignment.planar(relative, model.points[:POINTS])
+        index = model.nearest(local.movedim(0, -1))
+        points, normals = alignment.gather(model.surface, index).chunk(2)
+        shape = (model.distances(local - points, normals) / (0.02 * model.diameter) - 1).clamp(0, 1)
+        changes = alignment.gather(model.tones, index) - model.tones[:POINTS].T[:, None]
+        # Light changes colours too, so they count for less than shape.
+        colour = (changes.square().sum(0).sqrt() / 0.2 - 1).clamp(0, 0.4)
+        return shape.maximum(colour).view(len(poses), len(poses), -1)
 
 
-def expected_trace(model: PreparedObject, poses: Poses, weights: Tensor) -> float:
-    """Take each pose (in the optical frame) as the truth, and reweight the rest by its image."""
-    K = framing(poses.p[:, 2].mean(), 1.2 * model.diameter, RESOLUTION)
-    depth = render_depth(poses.apply(model.vertices), model.faces, K, RESOLUTION, RESOLUTION)
-    # Two images differ where one has surface clearly in front of anything nearby in the other.
-    nearest = -F.max_pool2d(-depth, 3, 1, 1).flatten(1) - 0.05 * model.diameter
-    depth = depth.flatten(1)
-    differing = (depth[:, None] < nearest[None]).sum(-1)
-    share = (differing + differing.T) / depth.isfinite().sum(1, keepdim=True).clamp(min=1)
-    after = torch.softmax(weights.log() - EVIDENCE * share, 1)
-    covariances = rotations.covariance(poses.R.expand(len(poses), -1, -1, -1), after)
-    return float(weights @ covariances.diagonal(dim1=1, dim2=2).sum(1))
+def _traces(weights: Tensor, tangents: Tensor) -> Tensor:
+    """(..., K) traces of the covariance of `tangents` (K, K, 3) under `weights` (..., K, K)."""
+    means = (weights[..., None] * tangents).sum(-2)
+    return ((weights * tangents.square().sum(-1)).sum(-1) - means.square().sum(-1)).clamp(min=0)

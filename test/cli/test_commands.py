@@ -9,7 +9,7 @@ from PIL import Image
 from se3flow_ros.frames.poses import shift
 from se3flow_ros.objects.mug import Mug
 from se3flow_ros.objects.prepared import DEMO_MUG, FLOW_FILE, find_object
-from support import errors
+from support import errors, plain_box
 
 pytestmark = pytest.mark.usefixtures("weights")
 
@@ -24,6 +24,12 @@ def test_the_demo_looks_again_and_lifts_the_mug(se3flow, tmp_path):
     assert run.code == 0 and run.json["lifted"] and run.json["views"] >= 2
     assert run.json["spreads"][-1] < run.json["spreads"][0] / 4
     assert np.array(Image.open(tmp_path / "demo.png")).std() > 20
+
+
+def test_the_demo_takes_the_users_object(se3flow, prepared, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    result = se3flow("demo", "--object", prepared(plain_box), "--seed", 201, "--json").json
+    assert result["lifted"] and result["views"] == 1
 
 
 def test_estimate_gives_json_and_a_picture(se3flow, files, shown, tmp_path):

@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from se3flow_ros.frames.poses import invert, make_pose, shift
+from se3flow_ros.frames.poses import make_pose, shift
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.grasping import sampler
 from se3flow_ros.grasping.contact import close_hand
+from se3flow_ros.grasping.judge import features
 from se3flow_ros.grasping.network import SCALE, load_grasp_flow
-from se3flow_ros.grasping.planner import plan_grasps
+from se3flow_ros.grasping.planner import GraspConfig, GraspPlanner
+from se3flow_ros.sim.bench import Bench
+from se3flow_ros.sim.things import Thing
 from support import belief_of, yawed
 
 
@@ -71,9 +74,37 @@ def test_a_pinch_on_the_rim_holds_and_others_do_not(mug):
     assert 0.004 < contact.width[0] < 0.008
 
 
-def test_the_best_grasp_holds_under_every_yaw_of_an_arc(flow, mug):
+@pytest.mark.parametrize("pinches", [False, True])
+def test_the_best_grasp_holds_under_every_yaw_of_an_arc(flow, mug, pinches):
     poses = [shift(x=0.5) @ yawed(yaw) for yaw in np.linspace(-0.7, 0.7, 15)]
-    best = plan_grasps(flow, mug, belief_of(mug, poses), lambda grasp: grasp.pose[2, 2] < -0.5)[0]
-    local = shift(*np.negative(mug.centre)) @ invert(np.array(poses)) @ best.pose
-    assert best.chance > 0.99 and best.pose[2, 2] < -0.5
-    assert close_hand(mug, Poses.from_numpy(local, mug.device)).holds.all()
+    planner = GraspPlanner(flow, mug, GraspConfig(pinches=pinches))
+    best = planner.plan(belief_of(mug, poses), lambda grasp: True)[0]
+    bench = Bench(Thing.demo_mug())
+    assert best.chance > 0.95 and all(bench.lifts(pose, best.pose) for pose in poses)
+
+
+def test_the_chance_is_the_mass_of_the_poses_that_a_grasp_suits(flow, mug):
+    poses = [shift(x=0.5)] * 3 + [shift(x=0.5, y=0.25)]
+    grasps = GraspPlanner(flow, mug).plan(belief_of(mug, poses), lambda grasp: True)
+    assert 0.7 < grasps[0].chance <= 0.76
+
+
+def test_grasps_keep_away_from_the_scene(flow, mug):
+    lid = np.mgrid[0.51:0.7:0.01, -0.2:0.2:0.01, 0.115:0.12].reshape(3, -1).T + np.array(
+        [0.03, 0, 0]
+    )
+    for grasp in GraspPlanner(flow, mug).plan(
+        belief_of(mug, [shift(x=0.5)]), lambda g: True, 0.0, lid
+    ):
+        assert grasp.pose[0, 3] < 0.52
+
+
+def test_the_judge_tells_a_pinch_from_a_crash(flow, mug):
+    down = make_pose(np.diag([1.0, -1.0, -1.0]), [0, 0.04, 0.085])
+    grasps = np.array([down, shift(y=-0.042) @ down, shift(z=0.05) @ down])
+    local = Poses.from_numpy(shift(*np.negative(mug.centre)) @ grasps, mug.device)
+    up = torch.tensor([[0.0, 0, 1]] * 3)
+    good, crash, _ = flow.judge(features(mug, local, close_hand(mug, local), up))[:, 0].sigmoid()
+    bench = Bench(Thing.demo_mug())
+    assert good > 0.9 and crash < 0.5
+    assert bench.lifts(np.eye(4), grasps[0]) and not bench.lifts(np.eye(4), grasps[2])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseArray, PoseStamped
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import JointState, PointCloud2
 from std_srvs.srv import SetBool
 
 from ros_support import Probe
@@ -52,7 +52,7 @@ def test_the_hypotheses_spread_over_yaw(probe):
     array = probe.next(probe.listen(PoseArray, "objects/mug/hypotheses"))
     poses = np.array([messages.from_pose(pose) for pose in array.poses])
     assert array.header.frame_id == panda.BASE_FRAME and len(poses) == 50
-    assert np.abs(poses[:, :3, 3] - World(SEED).true_mug_pose()[:3, 3]).max() < 0.015
+    assert np.abs(poses[:, :3, 3] - World(SEED).true_pose()[:3, 3]).max() < 0.015
     assert (poses[:, :3, 0] @ poses[:, :3, 0].T).min() < np.cos(np.radians(45))
 
 
@@ -98,7 +98,18 @@ def test_cancel_stops_the_arm_and_a_second_goal_is_refused(probe):
     assert np.abs(stopped - panda.HOME).max() > 0.3
 
 
-def test_grasp_looks_first_and_lifts_the_mug(probe):
+def test_the_best_view_collapses_the_spread(probe):
+    beliefs = probe.listen(msg.Belief, "objects/mug/belief")
+    assert probe.run(action.MoveToView, "move_to_view").outcome.code == Code.OK
+    assert messages.from_belief(probe.next(beliefs, lambda m: m.confidence > 0.9)).spread() < 0.3
+
+
+def test_the_table_the_mug_and_the_arm_are_no_obstacles(probe):
+    clouds = probe.listen(PointCloud2, "obstacles")
+    assert len(messages.from_cloud(probe.next(clouds))) < 30
+
+
+def test_grasp_lifts_the_mug(probe):
     world, judge, phases = World(SEED), LiftJudge(), []
 
     def watch(state):
@@ -108,7 +119,7 @@ def test_grasp_looks_first_and_lifts_the_mug(probe):
     probe.create_subscription(msg.SimState, "sim/state", watch, 50)
     result = probe.run(action.Grasp, "grasp", phases.append)
     assert result.outcome.code == Code.OK, result.outcome.message
-    assert result.views >= 1 and phases[0] == "looking" and "lifting" in phases
+    assert result.grasp.chance > 0.7 and phases[0] == "looking" and "lifting" in phases
     assert judge.lifted
     assert probe.run(action.Grasp, "grasp").outcome.code == Code.BUSY
     assert probe.run(action.Release, "release").outcome.code == Code.OK

@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 
 from se3flow_ros.frames.poses import make_pose, shift
-from se3flow_ros.robot import kinematics, panda
-from se3flow_ros.robot.motion import Box, MotionPlanner
+from se3flow_ros.robot import hand, kinematics, panda
+from se3flow_ros.robot.motion import MotionPlanner
+from se3flow_ros.robot.obstacles import Box, columns
 
 
 def pointing_down(x, y, z):
@@ -23,16 +25,44 @@ def test_the_closed_form_agrees_with_the_urdf():
         assert np.allclose(pose, kinematics.forward(joints), atol=1e-4)
 
 
+def route(planner, start, goal):
+    return planner.route(start, planner.solutions(goal, start))
+
+
 def test_nothing_reaches_into_the_table():
     planner = MotionPlanner(table_height=0.1)
-    assert planner.route_to_pose(panda.HOME, pointing_down(0.5, 0, 0.13)) is not None
-    assert planner.route_to_pose(panda.HOME, pointing_down(0.5, 0, 0.1)) is None
+    assert route(planner, panda.HOME, pointing_down(0.5, 0, 0.13)) is not None
+    assert route(planner, panda.HOME, pointing_down(0.5, 0, 0.1)) is None
 
 
-def test_a_route_goes_around_a_box_in_the_way():
-    planner = MotionPlanner(0.0, [Box(shift(0.5, 0, 0.08), np.array([0.05, 0.03, 0.08]))])
+@pytest.mark.parametrize("height", [0.16, 0.8], ids=["over", "around"])
+def test_a_route_avoids_a_wall_in_the_way(height):
+    planner = MotionPlanner(
+        0.0, [Box.between(np.array([0.3, -0.02, 0]), np.array([0.9, 0.02, height]))]
+    )
     start = planner.solutions(pointing_down(0.5, -0.3, 0.08), panda.HOME)[0]
-    route = planner.route_to_pose(start, pointing_down(0.5, 0.3, 0.08))
-    tips = np.array([kinematics.forward(q)[:3, 3] for leg in route for q in np.linspace(*leg, 100)])
-    assert np.allclose(tips[-1], [0.5, 0.3, 0.08], atol=1e-3)
-    assert tips[np.abs(tips[:, 1]) < 0.04, 2].min() > 0.16
+    legs = route(planner, start, pointing_down(0.5, 0.3, 0.08))
+    tips = np.array([kinematics.forward(q)[:3, 3] for leg in legs for q in np.linspace(*leg, 200)])
+    crossing = tips[np.abs(tips[:, 1]) < 0.03]
+    assert np.allclose(tips[-1], [0.5, 0.3, 0.08], atol=1e-3) and len(crossing)
+    assert ((crossing[:, 2] > height) | (crossing[:, 0] < 0.3)).all()
+
+
+def test_the_cameras_body_counts():
+    camera = (kinematics.forward(panda.HOME) @ shift(*hand.CAMERA_CENTRE))[:3, 3] + np.array(
+        [0.02, 0, 0]
+    )
+    free = [
+        MotionPlanner(0.0, [Box(shift(*camera + gap), np.full(3, 0.005))], margin=0).is_free(
+            panda.HOME
+        )
+        for gap in ([0, 0, 0], [0.01, 0, 0])
+    ]
+    assert free == [False, True]
+
+
+def test_columns_hold_every_voxel_and_what_is_below():
+    voxels = (np.random.default_rng(0).integers([-4, -4, 2], [4, 4, 9], (60, 3)) + 0.5) * 0.01
+    boxes = columns(voxels, 0.0)
+    for point in np.vstack([voxels, voxels * [1, 1, 0.1]]):
+        assert sum((np.abs(point - box.pose[:3, 3]) < box.half_size).all() for box in boxes) == 1

@@ -14,8 +14,8 @@ from se3flow_ros.sim.world import LiftJudge, World
 def pinch_and_lift(force):
     world, judge, stop = World(seed=200), LiftJudge(), Event()
     arm = SimArm(world, lambda: judge.watch(world, world.data.time))
-    rim = make_pose(np.diag([1.0, -1.0, -1.0]), world.true_mug_pose()[:3, 3] + [0, 0.04, 0.085])
-    above = kinematics.solutions(shift(z=0.15) @ rim, panda.HOME)[0]
+    rim = make_pose(np.diag([1.0, -1.0, -1.0]), world.true_pose()[:3, 3] + [0, 0.04, 0.085])
+    above = next(kinematics.solutions(shift(z=0.15) @ rim, panda.HOME))
     arm.follow(np.array([arm.joints(), panda.HOME]), 2.0, stop)
     arm.follow(np.array([panda.HOME, above]), 2.0, stop)
     descent = kinematics.straight_line(above, rim)

@@ -1,12 +1,14 @@
+import pytest
 import torch
 
 from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.network import PoseFlow
 from se3flow_ros.grasping.contact import close_hand
+from se3flow_ros.objects.generated import KINDS
 from se3flow_ros.training.draws import Draws
 from se3flow_ros.training.examples import ExamplePool, make_examples
-from se3flow_ros.training.grasp_flow import antipodal_grasps
 from se3flow_ros.training.pose_flow import flow_loss
+from se3flow_ros.training.trials import try_shape
 
 
 def test_training_clouds_lie_on_the_object_in_their_true_poses(mug, dino, generator):
@@ -30,8 +32,8 @@ def test_the_flow_learns_a_few_views(mug, dino, generator):
     assert min(losses[-5:]) < 0.4 * losses[0]
 
 
-def test_generated_grasps_take_the_rim_and_the_handle(mug, generator):
-    grasps = antipodal_grasps(mug, 6000, Draws(generator))
-    x, _, z = (grasps.p + torch.tensor(mug.centre)).T
-    assert (x > 0.055).any() and (z > 0.085).sum() > 10
-    assert close_hand(mug, grasps).width.max() < 0.02
+@pytest.mark.parametrize("number", range(len(KINDS)), ids=KINDS)
+def test_every_kind_of_shape_gives_grasps_that_physics_confirms(number):
+    trials = try_shape(number, seed=5, clean=6, disturbed=2)
+    assert len(trials.good) and trials.features.isfinite().all()
+    assert close_hand(trials.model, trials.good).holds.all()

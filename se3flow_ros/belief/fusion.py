@@ -1,0 +1,103 @@
+"""One belief from several views of an object that stands still."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from se3flow_ros.belief.posterior import CELL, Posterior
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import separations
+from se3flow_ros.objects.prepared import PreparedObject
+
+SAME_VIEW = math.radians(3)
+LIKE_VIEW = math.radians(20)
+"""Views within about this angle of each other share their errors, and so one vote."""
+MOST_VIEWS = 8
+LEAST_OVERLAP = 0.003
+"""With less agreement than this between a new view and the old ones, the object has moved."""
+
+
+@dataclass(frozen=True)
+class FusionConfig:
+    """Errors that no number of views averages out."""
+
+    hand_eye_error: float = 0.003
+    """Metres by which the camera's calibrated position may be off."""
+    hand_eye_error_deg: float = 0.5
+    """The same for its direction."""
+    depth_scale_error: float = 0.006
+    """The share by which all depths may be off."""
+
+    def __post_init__(self) -> None:
+        if not all(0 <= error < math.inf for error in vars(self).values()):
+            raise Se3FlowError("The fusion's errors must be finite and not negative.")
+
+
+@dataclass(frozen=True)
+class _View:
+    posterior: Posterior
+    direction: Tensor
+    position_error: float
+
+
+class Fusion:
+    """Multiplies the views' posteriors in the base frame."""
+
+    def __init__(self, model: PreparedObject, config: FusionConfig = FusionConfig()) -> None:
+        self._model, self._config = model, config
+        self._views: list[_View] = []
+
+    def add(self, seen: Posterior, camera: Poses, at_rest: bool = True) -> Posterior:
+        """The fused posterior, after one in the frame of `camera`.
+
+        A camera in motion has its pose wrong by its latency, so its view stands alone.
+        """
+        view = self._placed(seen, camera)
+        if not at_rest:
+            return view.posterior
+        others = [
+            old for old in self._views if old.direction @ view.direction < math.cos(SAME_VIEW)
+        ]
+        if self._views and self._overlap(self._fuse(self._views), view) < LEAST_OVERLAP:
+            others = []
+        self._views = [*others, view][-MOST_VIEWS:]
+        return self._fuse(self._views)
+
+    def _placed(self, seen: Posterior, camera: Poses) -> _View:
+        config, centre = self._config, seen.weights @ seen.poses.p
+        turn, distance = math.radians(config.hand_eye_error_deg), float(centre.norm())
+        moves = (config.hand_eye_error, turn * distance, config.depth_scale_error * distance)
+        errors = centre.new_tensor([turn] * 3 + [math.hypot(*moves)] * 3) / 3**0.5
+        posterior = Posterior(
+            camera @ seen.poses, seen.weights, seen.local_covariance + errors.square().diag()
+        )
+        return _View(posterior, F.normalize(camera.R @ centre, dim=0), float(errors[-1]))
+
+    def _density(self, poses: Poses, view: _View) -> Tensor:
+        """The view's weight near each of `poses`, allowing for the errors of two views."""
+        reach = 2 * view.position_error + CELL * self._model.diameter / 2
+        gaps = separations(poses, view.posterior.poses, self._model.symmetry, CELL, reach)
+        return torch.exp(-gaps.square() / 2) @ view.posterior.weights
+
+    def _overlap(self, posterior: Posterior, view: _View) -> float:
+        return float(posterior.weights @ self._density(posterior.poses, view))
+
+    def _fuse(self, views: list[_View]) -> Posterior:
+        """On the poses of the view that pins the result down most finely."""
+        directions = torch.stack([view.direction for view in views])
+        angles = (directions @ directions.T).clamp(-1, 1).acos()
+        votes = 1 / torch.exp(-(angles / LIKE_VIEW).square()).sum(1)
+        options = []
+        for index, own in enumerate(view.posterior for view in views):
+            densities = torch.stack([self._density(own.poses, view) for view in views]) + 1e-12
+            weights = torch.softmax(
+                own.weights.log() + votes @ densities.log() - densities[index].log(), 0
+            )
+            # Of two like views the newer is preferred, so that a small move is followed.
+            fineness = float(weights @ densities[index]) * 1.1**index
+            options.append((fineness, Posterior(own.poses, weights, own.local_covariance)))
+        return max(options, key=lambda option: option[0])[1]
