@@ -28,7 +28,15 @@ from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.sim.things import Thing
 from se3flow_ros.sim.world import World
 
-TRIALS = {"mug": 200, "shown": 100, "side": 100, "objects": 240, "views": 150, "round": 20}
+TRIALS = {
+    "mug": 200,
+    "shown": 100,
+    "side": 100,
+    "objects": 240,
+    "views": 120,
+    "screened": 120,
+    "round": 20,
+}
 REPORTED = (3, 4, 7, 8, 10, 12, 13, 14, 15, 18, 21, 101)
 TUNED = (5, 9, 19, 106, 111, 202)
 CLUTTER = (1, 2, 6, 16, 202, 204)
@@ -79,12 +87,15 @@ class Suites:
             "forced": conditions.forced(self.planner(name, pinches=False, samples=64, returned=24)),
         }  # fmt: skip
 
-    def views(self, seed):
-        name = (DEMO_MUG, "slim", 14)[seed % 3]
+    def views(self, seed, clutter=()):
+        name = (DEMO_MUG, "slim")[seed % 2]
         choices = {
             choice: conditions.second_view(choice) for choice in ("planner", "random", "orbit")
         }
-        return name, World(seed, self.thing(name), handle=0.0), choices
+        return name, World(seed, self.thing(name), clutter, handle=0.0), choices
+
+    def screened(self, seed):
+        return self.views(seed, self._clutter(seed))
 
     def round(self, seed):
         name = (203, 204)[seed % 2]
@@ -149,7 +160,7 @@ def report(suite, rows):
         for name, record in row["conditions"].items():
             groups[name].append(record | {"object": row["object"]})
     for name, records in groups.items():
-        if suite == "views":
+        if suite in ("views", "screened"):
             ambiguous = [r["settled"] for r in records if r.get("first_confidence", 1) < 0.9]
             print(f"{name}: settled {share(ambiguous)}")
         else:

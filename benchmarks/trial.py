@@ -166,13 +166,13 @@ def second_view(choice):
             x, y, _ = trial.world.data.camera("wrist").xpos - centre
             turns = [
                 (np.arctan2(y, x) + side * np.pi / 2, up)
-                for up in (0.44, 0.7, 0.96)
+                for up in (0.61, 0.87, 1.13)
                 for side in (1, -1)
             ]
             angles = (
                 turns
                 if choice == "orbit"
-                else trial.rng.uniform([0, 0.44], [2 * np.pi, 1.22], (50, 2))
+                else trial.rng.uniform([0, 0.61], [2 * np.pi, 1.4], (50, 2))
             )
             views = (orbit(centre, 0.28 + trial.model.diameter / 2, *pair) for pair in angles)
             view = next((view for view in views if cell.route_to_view(view, T_TCP_CAMERA)), None)

@@ -48,8 +48,8 @@
       standoff: 0.28
       # Candidates on each ring of the sphere.
       azimuths: 12
-      # The rings, above the horizontal.
-      elevations_deg: [25.0, 40.0, 55.0, 70.0]
+      # The rings, above the horizontal. Lower ones bring the hand near what it has not seen.
+      elevations_deg: [35.0, 50.0, 65.0, 80.0]
       # A view helps if it takes the square of this off the trace.
       least_gain_deg: 4.0
       # A radian of joint motion costs as much as the square of this in the trace.

@@ -27,6 +27,10 @@ PINCHES_TRIED = 64
 FIRST_DRAWS = 6
 FINALISTS = 16
 OBSTACLE_ROOM = 0.012
+PALM_RISK = 0.02
+GENTLENESS = 0.8
+"""Log odds that the arm gains over the faster bench on which the judge learned. Set from
+attempts on the tuning objects of benchmarks/grasps.py."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class GraspPlanner:
         rough, _ = self._test(grasps, belief, FIRST_DRAWS, generator)
 
         finalists: dict[int, Grasp] = {}
-        for index in rough.argsort(descending=True).tolist():
+        for index in rough.argsort(descending=True)[: rough.count_nonzero()].tolist():
             # The hand is the same after half a turn, but the arm's reach is not.
             pair = (Grasp(grasps[index].numpy() * [sign, sign, 1, 1], 0.0, 0.0) for sign in (1, -1))
             if grasp := next(filter(reachable, pair), None):
@@ -110,7 +114,9 @@ class GraspPlanner:
                 finalists.items(), widths.tolist(), chances.tolist(), strict=True
             )
         ]
-        return sorted(ranked, key=lambda grasp: -grasp.chance)[: self._config.returned]
+        return sorted(ranked, key=lambda grasp: -grasp.chance)[
+            : min(self._config.returned, int(chances.count_nonzero()))
+        ]
 
     def _propose(
         self, belief: Belief, table_height: float, obstacles: Tensor, generator: torch.Generator
@@ -159,7 +165,10 @@ class GraspPlanner:
     def _test(
         self, grasps: Poses, belief: Belief, draws: int, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        """Each grasp's chance and width, over hypotheses that are drawn by weight and blurred."""
+        """Each grasp's chance and width, over hypotheses that are drawn by weight and blurred.
+
+        A grasp that must not be tried has a chance of 0.
+        """
         model = self._model
         poses = model.centred(belief.samples(draws))
         blur = poses.p.new_tensor(belief.blur).repeat_interleave(3)
@@ -171,9 +180,12 @@ class GraspPlanner:
         local = (poses.inverse()[:, None] @ grasps[None]).flat()
         contact = close_hand(model, local)
         up = poses.R[:, 2].repeat_interleave(len(grasps), 0)
-        odds = self._flow.judge(features(model, local, contact, up))[:, 0]
+        odds = self._flow.judge(features(model, local, contact, up))[:, 0] + GENTLENESS
+        chances = (odds.sigmoid() * (contact.width > 0)).view(draws, -1)
+        widths = (chances * contact.width.view(draws, -1)).sum(0) / chances.sum(0).clamp(min=1e-9)
         # Pressing the palm on the object may still lift it, but would trip a real arm's reflex.
-        chances = (odds.sigmoid() * (contact.width > 0) * (contact.palm_room > 0)).view(draws, -1)
-        return chances.mean(0), (chances * contact.width.view(draws, -1)).sum(0) / chances.sum(
-            0
-        ).clamp(min=1e-9)
+        presses = (contact.palm_room < 0).view(draws, -1).float().mean(0) > PALM_RISK
+        chances = chances.mean(0).masked_fill(presses, 0.0)
+        if not chances.any():
+            raise Se3FlowError("No grasp holds the object without the palm on it.", Code.NO_GRASP)
+        return chances, widths

@@ -33,8 +33,8 @@ class ViewConfig:
     """Metres from the camera to the nearest part of the object; the ZED Mini blurs below 0.28."""
     azimuths: int = 12
     """Candidates on each ring of the sphere."""
-    elevations_deg: tuple[float, ...] = (25.0, 40.0, 55.0, 70.0)
-    """The rings, above the horizontal."""
+    elevations_deg: tuple[float, ...] = (35.0, 50.0, 65.0, 80.0)
+    """The rings, above the horizontal. Lower ones bring the hand near what it has not seen."""
     least_gain_deg: float = 4.0
     """A view helps if it takes the square of this off the trace."""
     travel_cost_deg: float = 1.5
