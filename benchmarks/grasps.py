@@ -25,7 +25,7 @@ from se3flow_ros.objects.onboard import onboard
 from se3flow_ros.objects.prepared import DEMO_MUG, PreparedObject, find_object
 from se3flow_ros.pipeline.local import Skills
 from se3flow_ros.pipeline.perceive import Estimator
-from se3flow_ros.sim.things import Thing
+from se3flow_ros.sim.user_things import thing_of
 from se3flow_ros.sim.world import World
 
 TRIALS = {
@@ -121,8 +121,10 @@ class Suites:
         return Skills.of(Estimator(self._folder(name), DINO))
 
     def _thing(self, name):
+        if name == DEMO_MUG:
+            return None
         model = PreparedObject.load(self._folder(name))
-        return Thing(model, SLIM_MUG.convex_parts()) if name == "slim" else Thing.of(model)
+        return thing_of(model, SLIM_MUG.convex_parts() if name == "slim" else None)
 
     def _planner(self, name, **options):
         skills = self.skills(name)

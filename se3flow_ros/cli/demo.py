@@ -18,7 +18,7 @@ from se3flow_ros.robot.panda import T_TCP_CAMERA
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
 from se3flow_ros.sim.arm import SimArm
 from se3flow_ros.sim.camera import SimCamera
-from se3flow_ros.sim.things import Thing
+from se3flow_ros.sim.user_things import thing_of
 from se3flow_ros.sim.world import LiftJudge, World
 from se3flow_ros.storage import ASSETS
 
@@ -28,9 +28,11 @@ NAME = "object"
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Draw a box around the object in the first image, look, and grasp."""
     skills = Skills.of(Estimator(args.object or ASSETS / DEMO_MUG, options.dinov2(args)))
-    if args.object:
+    thing = None
+    if args.object not in (None, DEMO_MUG):
         say("Setting the object on the table. The first time, that can take a minute.")
-    world = World(args.seed, Thing.of(skills.estimator.model))
+        thing = thing_of(skills.estimator.model)
+    world = World(args.seed, thing)
     judge, story = LiftJudge(), Story(skills.estimator.model, say)
     arm = SimArm(world, lambda: judge.watch(world, world.data.time))
     result: dict[str, Any] = {"seed": args.seed}

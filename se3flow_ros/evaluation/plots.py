@@ -106,10 +106,10 @@ def draw_plan(
             PathPatch(outline, facecolor="#e0a000", linewidth=0, alpha=0.12 + 0.7 * mass)
         )
     if views:
-        places = np.array([view.pose[:2, 3] for view in views])
+        x, y = np.array([view.pose[:2, 3] for view in views]).T
         spreads = np.degrees(np.sqrt([view.expected_trace for view in views]))
-        dots = axes.scatter(*places.T, 45, spreads, cmap="viridis_r", vmin=0)
-        axes.scatter(*places[0], 220, "none", edgecolors="black")
+        dots = axes.scatter(x, y, 45, spreads, cmap="viridis_r", vmin=0)
+        axes.scatter(x[0], y[0], 220, "none", edgecolors="black")
         axes.figure.colorbar(
             dots,
             ax=axes,

@@ -96,7 +96,8 @@ def _tool(rng: np.random.Generator) -> Parts:
         parts.append(_rod(top, top * rng.uniform(1.3, 1.7), 0.005, 0.005))
     if style >= 2:
         ends = [top + np.array([0, side * rng.uniform(0.02, 0.09), 0]) for side in (-1, 1)]
-        parts.append(_rod(ends[0], ends[1], *rng.uniform(0.012, 0.028, 2), rng.uniform(0.4, 1)))
+        x, y = rng.uniform(0.012, 0.028, 2)
+        parts.append(_rod(ends[0], ends[1], x, y, rng.uniform(0.4, 1)))
     if style == 3:
         parts.append(_block(rng.uniform([0.04, 0.05, 0.02], [0.06, 0.09, 0.05])))
     return parts

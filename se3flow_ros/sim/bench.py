@@ -32,7 +32,7 @@ class Bench:
         palm.pos, palm.quat = np.zeros(3), np.array([1, 0, 0, 0])
         carrier.add_frame().attach_body(palm, "hand/", "")
         scene.set_up_hand(spec, force, "hand/")
-        scene.add_thing(spec, "thing", thing, visible=False)
+        scene.add_thing(spec, "thing", thing)
         self._model, self._hull = spec.compile(), thing.corners
         self._data = mujoco.MjData(self._model)
 

@@ -67,15 +67,15 @@ def set_up_hand(spec: mujoco.MjSpec, force: float, prefix: str = "") -> None:
             geom.solimp = [0.95, 0.99, 0.001, 0.5, 2]
 
 
-def add_thing(spec: mujoco.MjSpec, name: str, thing: Thing, visible: bool = True) -> None:
+def add_thing(spec: mujoco.MjSpec, name: str, thing: Thing) -> None:
     """A free body, with its mass spread over its surface."""
-    kind, points = mujoco.mjtGeom.mjGEOM_MESH, thing.model.points.double().numpy()
+    kind, points = mujoco.mjtGeom.mjGEOM_MESH, thing.points
     spread = np.cov(points.T)
     inertia = thing.mass * (spread.trace() * np.eye(3) - spread)
     body = spec.worldbody.add_body(
         name=name,
         mass=thing.mass,
-        ipos=points.mean(0) + thing.model.centre,
+        ipos=points.mean(0),
         fullinertia=inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]],
         explicitinertial=True,
     )
@@ -90,8 +90,8 @@ def add_thing(spec: mujoco.MjSpec, name: str, thing: Thing, visible: bool = True
             condim=6,
             friction=[0.6, 0.002, 0.0005],
         )
-    if visible:
-        triangles, uv, image = thing.skin
+    if skin := thing.skin:
+        triangles, uv, image = skin.triangles, skin.uv, skin.texture
         corners = np.arange(triangles.size // 3)
         spec.add_mesh(
             name=name,

@@ -11,7 +11,7 @@ from se3flow_ros.robot import hand, panda
 from se3flow_ros.robot.motion import MotionPlanner
 from se3flow_ros.sim import layout
 from se3flow_ros.sim.scene import build_model
-from se3flow_ros.sim.things import Thing
+from se3flow_ros.sim.things import Thing, demo_mug
 
 LIFT_HEIGHT = 0.1
 LIFT_SECONDS = 2.0
@@ -24,7 +24,7 @@ class World:
     """Starts with the camera aimed at the target, the demo mug unless another is given.
 
     With a `handle` angle the target stands upright, seen from low down, with its +x that far
-    from pointing away. Otherwise it lies in a random way that admits a grasp, among the `clutter`.
+    from pointing away. Otherwise it lies in a random one of its rests, among the `clutter`.
     The camera is not quite where its calibration says.
     """
 
@@ -35,8 +35,8 @@ class World:
         clutter: Sequence[Thing] = (),
         handle: float | None = None,
     ) -> None:
-        self.seed, self.target = seed, target or Thing.demo_mug()
-        handle = 0.0 if handle is None and self.target.is_demo_mug else handle
+        self.seed, self.target = seed, target or demo_mug()
+        handle = 0.0 if handle is None and not len(self.target.rests) else handle
         rng, planner = np.random.default_rng(seed), MotionPlanner(table_height=0.0)
         turn, move = (vector / np.linalg.norm(vector) for vector in rng.normal(size=(2, 3)))
         error = make_pose(
@@ -48,22 +48,21 @@ class World:
         self.model = build_model([self.target, *clutter], self.T_tcp_camera)
         self.data = mujoco.MjData(self.model)
 
+        radius = np.linalg.norm(self.target.points - self.target.centre, axis=1).max()
         postures: list[np.ndarray] = []
         while not postures:
             place = np.array([rng.uniform(0.45, 0.6), rng.uniform(-0.15, 0.15), 0.0])
             azimuth = rng.choice([-1, 1]) * rng.uniform(1.2, 2.4)
             if handle is None:
                 pose, elevation = (
-                    layout.graspable_rest(self.target, place, rng),
+                    layout.lying(self.target, place, rng),
                     rng.uniform(0.7, 1.1),
                 )
             else:
                 yaw = azimuth + np.pi + handle + rng.uniform(-0.35, 0.35)
                 pose, elevation = layout.upright(self.target, place, yaw), rng.uniform(0.35, 0.45)
-            aim = (pose @ np.r_[self.target.model.centre, 1])[:3] + rng.uniform(-0.012, 0.012, 3)
-            distance = max(
-                rng.uniform(0.28, 0.35) + self.target.model.diameter / 2, 0.42 * bool(clutter)
-            )
+            aim = (pose @ np.r_[self.target.centre, 1])[:3] + rng.uniform(-0.012, 0.012, 3)
+            distance = max(rng.uniform(0.28, 0.35) + radius, 0.42 * bool(clutter))
             postures = planner.solutions(
                 orbit(aim, distance, azimuth, elevation) @ invert(panda.T_TCP_CAMERA),
                 panda.HOME,

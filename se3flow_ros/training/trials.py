@@ -41,7 +41,12 @@ def try_shape(number: int, seed: int, clean: int, disturbed: int) -> Trials:
     draws = Draws(torch.Generator().manual_seed(int(rng.integers(2**31))))
     shape = generate(KINDS[number % len(KINDS)], rng)
     model = prepare_surface([shape.mesh], OnboardConfig(points=6000, cells=4, faces=300))
-    bench, pinches = Bench(Thing(model, shape.parts)), sample_pinches(model, 1500, draws.generator)
+    bench, pinches = (
+        Bench(
+            Thing(shape.parts, model.points.double().numpy() + model.centre, np.array(model.centre))
+        ),
+        sample_pinches(model, 1500, draws.generator),
+    )
     if not len(pinches):
         return try_shape(number + 1000 * len(KINDS), seed, clean, disturbed)
     rests = Poses.from_numpy(
@@ -63,7 +68,7 @@ def try_shape(number: int, seed: int, clean: int, disturbed: int) -> Trials:
         grasps, size * draws.normal(len(grasps), 6) * torch.tensor([0.2] * 3 + [0.007] * 3), 1.0
     )
 
-    tried, outcomes, to_mesh = [], [], shift(*np.negative(model.centre))
+    tried, outcomes, to_mesh = list[int](), list[bool](), shift(*np.negative(model.centre))
     for index, (thing, grasp) in enumerate(
         zip(lying.numpy(), (lying @ grasps).numpy(), strict=True)
     ):

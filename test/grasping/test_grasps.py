@@ -11,7 +11,7 @@ from se3flow_ros.grasping.judge import features
 from se3flow_ros.grasping.network import SCALE, load_grasp_flow
 from se3flow_ros.grasping.planner import GraspConfig, GraspPlanner
 from se3flow_ros.sim.bench import Bench
-from se3flow_ros.sim.things import Thing
+from se3flow_ros.sim.things import demo_mug
 from support import belief_of, yawed
 
 
@@ -79,7 +79,7 @@ def test_the_best_grasp_holds_under_every_yaw_of_an_arc(flow, mug, pinches):
     poses = [shift(x=0.5) @ yawed(yaw) for yaw in np.linspace(-0.7, 0.7, 15)]
     planner = GraspPlanner(flow, mug, GraspConfig(pinches=pinches))
     best = planner.plan(belief_of(mug, poses), lambda grasp: True)[0]
-    bench = Bench(Thing.demo_mug())
+    bench = Bench(demo_mug())
     assert best.chance > 0.95 and all(bench.lifts(pose, best.pose) for pose in poses)
 
 
@@ -105,6 +105,6 @@ def test_the_judge_tells_a_pinch_from_a_crash(flow, mug):
     local = Poses.from_numpy(shift(*np.negative(mug.centre)) @ grasps, mug.device)
     up = torch.tensor([[0.0, 0, 1]] * 3)
     good, crash, _ = flow.judge(features(mug, local, close_hand(mug, local), up))[:, 0].sigmoid()
-    bench = Bench(Thing.demo_mug())
+    bench = Bench(demo_mug())
     assert good > 0.9 and crash < 0.5
     assert bench.lifts(np.eye(4), grasps[0]) and not bench.lifts(np.eye(4), grasps[2])

@@ -18,7 +18,7 @@ from se3flow_ros.pipeline.pick import PickConfig, Picker
 from se3flow_ros.robot.panda import T_TCP_CAMERA
 from se3flow_ros.sim.arm import SimArm
 from se3flow_ros.sim.camera import SimCamera
-from se3flow_ros.sim.things import Thing
+from se3flow_ros.sim.user_things import thing_of
 from se3flow_ros.sim.world import LiftJudge, World
 from support import plain_box
 
@@ -35,7 +35,7 @@ def skills_for(folder):
 
 def convex(folder):
     model = PreparedObject.load(folder)
-    return Thing(model, [model.vertices.numpy() + model.centre])
+    return thing_of(model, [model.vertices.numpy() + model.centre])
 
 
 class Rig:
