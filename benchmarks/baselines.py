@@ -56,10 +56,9 @@ def with_normals(cloud):
 class Baselines:
     def __init__(self, model):
         self.voxel = VOXEL * model.diameter
-        self.dense = cloud_of(
-            model.points.numpy() + model.centre, model.normals.numpy().astype(float)
-        )
-        self.sparse = self.dense.voxel_down_sample(self.voxel).normalize_normals()
+        dense = cloud_of(model.points.numpy() + model.centre, model.normals.numpy().astype(float))
+        self.sparse = dense.voxel_down_sample(self.voxel).normalize_normals()
+        self.even = dense.select_by_index(range(4096))
         self.features = self._describe(self.sparse)
         # A finer step takes minutes to train for each object.
         self.detector = cv2.ppf_match_3d.PPF3DDetector(0.07, 0.05)
@@ -80,7 +79,7 @@ class Baselines:
     def ppf(self, frame, mask):
         cloud = observed(frame, mask, self.voxel)
         found = self.detector.match(with_normals(cloud), 0.2, 0.07)
-        return self._polish(cloud, [invert(np.array(one.pose)) for one in found[:5]] or [np.eye(4)])
+        return self._polish(cloud, [invert(np.array(one.pose)) for one in found[:3]] or [np.eye(4)])
 
     def _describe(self, cloud):
         return registration.compute_fpfh_feature(
@@ -90,7 +89,7 @@ class Baselines:
     def _polish(self, cloud, starts):
         method = registration.TransformationEstimationPointToPlane()
         ends = [
-            registration.registration_icp(cloud, self.dense, self.voxel, T, method) for T in starts
+            registration.registration_icp(cloud, self.even, self.voxel, T, method) for T in starts
         ]
         return invert(max(ends, key=lambda end: end.fitness).transformation)
 
