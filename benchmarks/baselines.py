@@ -60,8 +60,8 @@ class Baselines:
         self.sparse = dense.voxel_down_sample(self.voxel).normalize_normals()
         self.even = dense.select_by_index(range(4096))
         self.features = self._describe(self.sparse)
-        # A finer step takes minutes to train for each object.
-        self.detector = cv2.ppf_match_3d.PPF3DDetector(0.07, 0.05)
+        # A step of 0.07 takes up to 20 s to train and 1 s to match.
+        self.detector = cv2.ppf_match_3d.PPF3DDetector(0.1, 0.05)
         self.detector.trainModel(with_normals(self.sparse))
 
     def fpfh(self, frame, mask):
@@ -78,7 +78,7 @@ class Baselines:
 
     def ppf(self, frame, mask):
         cloud = observed(frame, mask, self.voxel)
-        found = self.detector.match(with_normals(cloud), 0.2, 0.07)
+        found = self.detector.match(with_normals(cloud), 0.2, 0.1)
         return self._polish(cloud, [invert(np.array(one.pose)) for one in found[:3]] or [np.eye(4)])
 
     def _describe(self, cloud):

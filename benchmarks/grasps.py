@@ -205,7 +205,7 @@ def main():
     def rows():
         return [json.loads(line) for line in journal.read_text().splitlines()]
 
-    (part, parts), first = map(int, args.part.split("/")), 1200 if args.tuning else 6000
+    (part, parts), first = map(int, args.part.split("/")), 1200 if args.tuning else 7200
     seeds = range(first + part, first + (args.trials or TRIALS[args.suite]), parts)
     for seed in tqdm(
         sorted(set(seeds) - {row["seed"] for row in rows()}), args.suite, mininterval=10

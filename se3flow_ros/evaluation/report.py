@@ -44,9 +44,9 @@ LEGEND = (
 )
 STYLE = (
     "body{font:15px system-ui;max-width:1150px;margin:2em auto;padding:0 1em;color:#222}"
-    "table{border-collapse:collapse}th,td{padding:.3em .7em;text-align:right;"
-    "border-bottom:1px solid #ddd}figure{display:inline-block;width:550px;max-width:100%;"
-    "margin:0 8px 1.2em 0;vertical-align:top}img{max-width:100%}"
+    "table{border-collapse:collapse}img{max-width:100%}"
+    "th,td{padding:.3em .5em;text-align:right;white-space:nowrap;border-bottom:1px solid #ddd}"
+    "figure{display:inline-block;width:550px;max-width:100%;margin:0 8px 1em 0;vertical-align:top}"
 )
 
 

@@ -61,8 +61,8 @@ def close_hand(model: PreparedObject, grasps: Poses) -> Contact:
     return Contact(*(torch.cat(column) for column in zip(*parts, strict=True)))
 
 
-def room(local: Tensor) -> tuple[Tensor, Tensor]:
-    """(G,) metres from points (3, G, N) in grasp frames to the fingers' and the palm's paths."""
+def room(local: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """(G,) metres from points (3, G, N) in grasp frames to the fingers, palm and camera."""
     x, y, z = local[0].abs(), local[1].abs(), local[2]
 
     def outside(across: Tensor, along: Tensor, front: float) -> Tensor:
@@ -75,7 +75,7 @@ def room(local: Tensor) -> tuple[Tensor, Tensor]:
     palm = outside(x - hand.PALM_HALF_SIZE[0], y - hand.PALM_HALF_SIZE[1], -hand.PALM_DISTANCE)
     # The camera counts on both sides, so that a grasp also holds when turned by half a turn.
     centre, size = hand.CAMERA_CENTRE, hand.CAMERA_HALF_SIZE
-    return fingers, palm.minimum(outside(x - centre[0] - size[0], y - size[1], centre[2] + size[2]))
+    return fingers, palm, outside(x - centre[0] - size[0], y - size[1], centre[2] + size[2])
 
 
 def _close(points: Tensor, normals: Tensor, grasps: Poses) -> tuple[Tensor, ...]:
@@ -96,7 +96,8 @@ def _close(points: Tensor, normals: Tensor, grasps: Poses) -> tuple[Tensor, ...]
     deepest = hand.PAD_HALF_SIZE - torch.where(between, z, hand.PAD_HALF_SIZE).amin(1)
     width, offset = stops.sum(1).clamp(min=0), (stops[:, 0] - stops[:, 1]) / 2
     facing = F.normalize(sums[..., 3:] @ grasps.R, dim=-1)
-    return (*room(local), width, offset, places, facing, patches, deepest)
+    fingers, palm, camera = room(local)
+    return (fingers, palm.minimum(camera), width, offset, places, facing, patches, deepest)
 
 
 def fit_to_surface(grasps: Poses, offset: Tensor, normals: Tensor) -> Poses:

@@ -23,3 +23,13 @@ def sample_pinches(model: PreparedObject, tries: int, generator: torch.Generator
     contact = close_hand(model, grasps)
     grasps = fit_to_surface(grasps, contact.offset, contact.normals)
     return grasps[close_hand(model, grasps).holds]
+
+
+def from_above(pinches: Poses, generator: torch.Generator) -> Poses:
+    """The same pinches, each swung about its closing line to come roughly down; z is up."""
+    closing = pinches.R[..., 1]
+    luck = torch.randn(len(pinches), 3, generator=generator, device=closing.device)
+    across = F.normalize(
+        torch.linalg.cross(closing, 0.25 * luck - closing.new_tensor([0, 0, 1])), dim=-1
+    )
+    return Poses(torch.stack([across, closing, torch.linalg.cross(across, closing)], -1), pinches.p)

@@ -17,16 +17,16 @@ from se3flow_ros.grasping.contact import clear_of_table, close_hand, fit_to_surf
 from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.grasping.judge import features
 from se3flow_ros.grasping.network import GraspFlow
-from se3flow_ros.grasping.pinches import sample_pinches
+from se3flow_ros.grasping.pinches import from_above, sample_pinches
 from se3flow_ros.grasping.sampler import sample_grasps
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.robot import hand
 
-PINCH_TRIES = 1500
+PINCH_TRIES = 4000
 PINCHES_TRIED = 64
 FIRST_DRAWS = 6
 FINALISTS = 16
-OBSTACLE_ROOM = 0.012
+OBSTACLE_ROOM = 0.01
 PALM_RISK = 0.02
 GENTLENESS = 0.8
 """Log odds that the arm gains over the faster bench on which the judge learned. Set from
@@ -130,10 +130,9 @@ class GraspPlanner:
                 clear & (-grasps.R[:, 2, 2] <= math.sin(math.radians(config.steepest_deg)) + 1e-6)
             ]
             if len(obstacles) and len(grasps):
-                grasps = grasps[
-                    torch.minimum(*room(alignment.planar(grasps.inverse(), obstacles)))
-                    > OBSTACLE_ROOM
-                ]
+                # The camera is left to the test of reach, which knows on which side it is.
+                fingers, palm, _ = room(alignment.planar(grasps.inverse(), obstacles))
+                grasps = grasps[fingers.minimum(palm) > OBSTACLE_ROOM]
             return grasps
 
         # The field is smooth, so hypotheses that lie close together can share one evaluation.
@@ -157,7 +156,9 @@ class GraspPlanner:
             grasps = allowed(fit_to_surface(grasps, offset, normals))
         from_flow = len(grasps)
         if config.pinches:
-            grasps = grasps.join(allowed(few[shares.argmax()] @ self._pinches)[:PINCHES_TRIED])
+            placed = few[shares.argmax()] @ self._pinches
+            for pinches in (placed, from_above(placed, generator)):
+                grasps = grasps.join(allowed(pinches)[:PINCHES_TRIED])
         if not len(grasps):
             raise Se3FlowError("No grasp clears the table and the objects nearby.", Code.NO_GRASP)
         return grasps, from_flow

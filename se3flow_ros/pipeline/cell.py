@@ -98,7 +98,12 @@ class Cell:
         planner = self._sparing[name]
         if not planner.solutions(grasp.pose, self._start, most=1):
             return None
-        for posture in self._planner.solutions(grasp.pregrasp, self._start, most=3):
+        # Between tall neighbours the straight way in starts further back.
+        starts = (
+            self._planner.solutions(grasp.pregrasp @ shift(z=-back), self._start, most=3)
+            for back in (0, 0.1)
+        )
+        for posture in next(filter(None, starts), []):
             approach = planner.line(posture, grasp.pose)
             if approach is not None:
                 rise = planner.line(approach[-1], shift(z=lift) @ grasp.pose)

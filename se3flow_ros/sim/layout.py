@@ -27,17 +27,26 @@ def lying(thing: Thing, place: np.ndarray, rng: np.random.Generator) -> np.ndarr
 
 
 def around(
-    target: Thing, pose: np.ndarray, clutter: Sequence[Thing], rng: np.random.Generator
+    target: Thing,
+    pose: np.ndarray,
+    clutter: Sequence[Thing],
+    eye: np.ndarray,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """The target's `pose`, then a resting pose near it for each of the clutter."""
+    """The target's `pose`, then a resting pose near it for each of the clutter.
+
+    The clutter may hide parts of the target from `eye`, but not its centre.
+    """
     poses, taken = [pose], [transform(pose, target.points[:300])[:, :2]]
+    sight = cKDTree(np.linspace(eye, transform(pose, target.centre[None])[0], 60))
     for thing in clutter:
         for tries in range(10_000):
             pose = lying(thing, taken[0].mean(0) + rng.uniform(-0.3, 0.3, 2), rng)
             shadow = transform(pose, thing.points[:300])[:, :2]
             gaps = [cKDTree(other).query(shadow)[0].min() for other in taken]
             near = GAPS[0] < gaps[0] < GAPS[1] + tries / 2000
-            if near and min(gaps) > 0.025 and shadow[:, 0].min() > 0.25:
+            in_sight = sight.query(transform(pose, thing.points[:300]))[0].min() > 0.03
+            if near and in_sight and min(gaps) > 0.025 and shadow[:, 0].min() > 0.25:
                 break
         poses.append(pose)
         taken.append(shadow)

@@ -17,6 +17,8 @@ from se3flow_ros.sim.things import Skin, Thing
 from se3flow_ros.storage import Format
 
 PARTS_FORMAT = Format("convex decomposition", 1)
+FINGER_ROOM = 0.005
+"""Metres beside each finger; with less, hand-eye error alone decides the grasp."""
 TEXELS = 16
 """Along each face's own square of the texture."""
 
@@ -39,7 +41,10 @@ def _graspable_rests(model: PreparedObject) -> np.ndarray:
         lying = Poses.from_numpy(resting_pose(rest, 0.0), model.device)
         grasps, clear = clear_of_table(lying @ pinches, 0.0)
         grasps = grasps[clear & (grasps.R[:, 2, 2] < -0.7)][:32]
-        return len(grasps) > 0 and int(close_hand(model, lying.inverse() @ grasps).holds.sum()) >= 3
+        if not len(grasps):
+            return False
+        contact = close_hand(model, lying.inverse() @ grasps)
+        return int((contact.holds & (contact.finger_room > FINGER_ROOM)).sum()) >= 3
 
     admitted = np.array([admits(rest) for rest in rests])
     return rests[admitted] if admitted.any() else rests
@@ -75,13 +80,7 @@ def _decompose(model: PreparedObject) -> list[np.ndarray]:
 
 
 def _skin(model: PreparedObject) -> Skin:
-    faces = model.vertices[model.faces]
-    crosses = torch.linalg.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
-    # The renderer shows only the fronts of faces, and a mesh's own winding may be mixed.
-    backwards = (crosses * model.normals[torch.cdist(faces.mean(1), model.points).argmin(1)]).sum(
-        1
-    ) < 0
-    triangles = torch.where(backwards[:, None, None], faces.flip(1), faces).numpy()
+    triangles = model.vertices[model.faces].numpy()
     side = int(np.ceil(len(triangles) ** 0.5))
     shares = ((np.mgrid[:TEXELS, :TEXELS] - 1.5) / (TEXELS - 4)).clip(0, 1)
     down, across = (shares / np.maximum(shares.sum(0), 1))[..., None]
@@ -91,8 +90,7 @@ def _skin(model: PreparedObject) -> Skin:
     squares = np.resize(colours, (side, side, TEXELS, TEXELS, 3)).transpose(0, 2, 1, 3, 4)
     corners = np.column_stack(np.divmod(np.arange(len(triangles)), side)[::-1])[:, None] * TEXELS
     uv = (corners + np.array([[2, 2], [TEXELS - 2, 2], [2, TEXELS - 2]])) / (side * TEXELS)
-    return Skin(
-        triangles + model.centre,
-        uv,
-        (255 * squares.reshape(side * TEXELS, -1, 3)).astype(np.uint8),
-    )
+    triangles, texture = triangles + model.centre, squares.reshape(side * TEXELS, -1, 3)
+    # The renderer shows only the fronts of faces, and a mesh's own winding may be mixed.
+    triangles, uv = (np.concatenate([corners, corners[:, ::-1]]) for corners in (triangles, uv))
+    return Skin(triangles, uv, (255 * texture).astype(np.uint8))

@@ -37,7 +37,7 @@ class World:
     ) -> None:
         self.seed, self.target = seed, target or demo_mug()
         handle = 0.0 if handle is None and not len(self.target.rests) else handle
-        rng, planner = np.random.default_rng(seed), MotionPlanner(table_height=0.0)
+        rng = np.random.default_rng(seed)
         turn, move = (vector / np.linalg.norm(vector) for vector in rng.normal(size=(2, 3)))
         error = make_pose(
             Rotation.from_rotvec(HAND_EYE_ERROR_DEG * turn, degrees=True).as_matrix(),
@@ -47,7 +47,15 @@ class World:
         """The true mount, for scoring only."""
         self.model = build_model([self.target, *clutter], self.T_tcp_camera)
         self.data = mujoco.MjData(self.model)
+        for _ in range(20):
+            if self._lay_out(clutter, handle, rng):
+                break
 
+    def _lay_out(
+        self, clutter: Sequence[Thing], handle: float | None, rng: np.random.Generator
+    ) -> bool:
+        """Place the arm and the things. False if something topples, rolls on or touches the arm."""
+        planner = MotionPlanner(table_height=0.0)
         radius = np.linalg.norm(self.target.points - self.target.centre, axis=1).max()
         postures: list[np.ndarray] = []
         while not postures:
@@ -63,12 +71,11 @@ class World:
                 pose, elevation = layout.upright(self.target, place, yaw), rng.uniform(0.35, 0.45)
             aim = (pose @ np.r_[self.target.centre, 1])[:3] + rng.uniform(-0.012, 0.012, 3)
             distance = max(rng.uniform(0.28, 0.35) + radius, 0.42 * bool(clutter))
-            postures = planner.solutions(
-                orbit(aim, distance, azimuth, elevation) @ invert(panda.T_TCP_CAMERA),
-                panda.HOME,
-                most=1,
-            )
-        positions, turns = to_quaternion(np.array(layout.around(self.target, pose, clutter, rng)))
+            view = orbit(aim, distance, azimuth, elevation)
+            postures = planner.solutions(view @ invert(panda.T_TCP_CAMERA), panda.HOME, most=1)
+        positions, turns = to_quaternion(
+            np.array(layout.around(self.target, pose, clutter, view[:3, 3], rng))
+        )
         self.set_state(
             np.r_[
                 postures[0],
@@ -77,7 +84,13 @@ class World:
             ]
         )
         self.data.ctrl[:] = self.data.qpos[:9]
-        mujoco.mj_step(self.model, self.data, 400)
+        self.data.qvel[:] = 0
+        mujoco.mj_step(self.model, self.data, 450)
+        settled = self.data.qpos.copy()
+        mujoco.mj_step(self.model, self.data, 150)
+        touched = any(first.startswith("panda") for first, _ in self.contacts())
+        as_laid = self.true_pose()[2, :3] @ pose[2, :3] > 0.97
+        return bool(as_laid and not touched and np.abs(self.data.qpos - settled).max() < 0.001)
 
     def set_state(self, qpos: np.ndarray) -> None:
         """Mirror the positions of a world that is stepped elsewhere."""
