@@ -87,6 +87,8 @@ def reading(what: str, path: Path) -> Iterator[None]:
     """Gives any error in reading a file the file's name."""
     if not path.is_file():
         raise Se3FlowError(f"The {what} {path} does not exist.")
+    if not path.stat().st_size:
+        raise Se3FlowError(f"The {what} {path} is empty.")
     try:
         yield
     except KeyError as error:

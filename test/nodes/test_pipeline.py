@@ -122,5 +122,7 @@ def test_grasp_lifts_the_mug(probe):
     assert result.grasp.chance > 0.7 and phases[0] == "looking" and "lifting" in phases
     assert judge.lifted
     assert probe.run(action.Grasp, "grasp").outcome.code == Code.BUSY
+    assert probe.run(action.Home, "home").outcome.code == Code.OK
+    assert judge.lifted and np.allclose(posture(probe), panda.HOME, atol=0.01)
     assert probe.run(action.Release, "release").outcome.code == Code.OK
     probe.wait(lambda: not judge.lifted, "the mug to fall")

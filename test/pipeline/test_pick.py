@@ -15,7 +15,7 @@ from se3flow_ros.objects.prepared import DEMO_MUG, PreparedObject
 from se3flow_ros.pipeline.local import LocalSenses, Skills
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
 from se3flow_ros.pipeline.pick import PickConfig, Picker
-from se3flow_ros.robot.panda import T_TCP_CAMERA
+from se3flow_ros.robot.panda import HOME, T_TCP_CAMERA
 from se3flow_ros.sim.arm import SimArm
 from se3flow_ros.sim.camera import SimCamera
 from se3flow_ros.sim.user_things import thing_of
@@ -124,6 +124,17 @@ def test_cancel_stops_the_arm_in_every_phase(rig, phase):
     for _ in range(25):
         rig.arm.tick()
     assert np.allclose(rig.world.data.qpos[:9], stopped, atol=0.02) and not rig.judge.collisions
+
+
+def test_the_arm_backs_out_after_a_cancelled_grasp(rig):
+    rig.on_tick = lambda: rig.phases[-1] == "closing" and rig.picker.stop.set()
+    rig.refusal()
+    rig.on_tick, before = (lambda: None), rig.world.true_pose()
+    rig.picker.stop.clear()
+    rig.picker.release()
+    rig.picker.home()
+    assert np.allclose(rig.arm.joints(), HOME, atol=0.01)
+    assert np.allclose(rig.world.true_pose(), before, atol=0.002)
 
 
 def test_an_empty_hand_is_reported(rig):
