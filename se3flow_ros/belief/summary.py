@@ -25,7 +25,7 @@ def summarise(
     best: Poses | None = None,
     presence: float = 1.0,
 ) -> Belief:
-    """A belief with up to `count` hypotheses, each the equivalent nearest to the best pose.
+    """A belief with `count` hypotheses, each the equivalent nearest to the best pose.
 
     Unless it is given, the best pose is the one most likely to be right. `presence` is the
     probability that any of the poses is.
@@ -89,7 +89,12 @@ def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Po
 
 
 def _thin(weights: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, np.ndarray]:
-    """Distinct poses whose new weights are unbiased (priority sampling), the heaviest first."""
+    """`count` poses whose new weights are unbiased (priority sampling), the heaviest first."""
+    if len(weights) < count:
+        # Too few: some are listed several times, and share their weight.
+        rows = torch.arange(count, device=weights.device) % len(weights)
+        kept, shares = _thin(weights[rows] / rows.bincount()[rows], count, generator)
+        return rows[kept], shares
     luck = 1 - torch.rand(len(weights), generator=generator, device=weights.device)
     priority, order = (weights / luck).sort(descending=True)
     floor = float(priority[count]) if count < len(weights) else 0.0

@@ -43,6 +43,7 @@ def test_a_clear_view_gives_one_confident_mode(prepared, make):
     belief, angle = look(searcher(prepared(make)), on_table(make()))
     assert angle < 3 and belief.confidence > 0.9 and belief.modes[0].mass > 0.95
     assert np.mean(errors(belief.samples(50), belief.pose)[0] < 10) > 0.9
+    assert len(belief.poses) == 50 and np.isclose(belief.weights.sum(), 1)
     assert len(belief.symmetry.axes) == (make is bowl)
 
 
