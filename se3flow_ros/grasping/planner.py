@@ -104,7 +104,9 @@ class GraspPlanner:
             if len(finalists) >= max(FINALISTS, self._config.returned):
                 break
         if not finalists:
-            raise Se3FlowError(f"The arm reaches none of {len(grasps)} grasps.", Code.UNREACHABLE)
+            # Only good grasps out of reach rule out that another view would help.
+            code = Code.UNREACHABLE if rough.max() > 0.5 else Code.NO_GRASP
+            raise Se3FlowError(f"The arm reaches none of {rough.count_nonzero()} grasps.", code)
         chances, widths = self._test(
             grasps[list(finalists)], belief, max(len(belief.poses), 64), generator
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn import functional as F
 
 from se3flow_ros.errors import Se3FlowError
@@ -89,6 +90,8 @@ class MaskTracker:
         whole = (0, 0, width, height)
         corners = self._prompt.corners(height, width) if self._index == 0 else None
         window = self._window if self._window and _within(self._window, whole) else whole
+        if corners is not None and len(corners) == 1:
+            corners = self._box_for_click(colour, corners)
         if corners is not None and len(corners) == 2:
             window = _around(corners.flatten(), whole, 2.0)
         mask = self._run(colour, window, corners)
@@ -106,6 +109,19 @@ class MaskTracker:
         self._forget()
         self._index += 1
         return mask
+
+    def _box_for_click(self, colour: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Around the largest of SAM2's three readings; it would often choose a label."""
+        (height, width), readings = colour.shape[:2], list[torch.Tensor]()
+        decoder = self._sam2.model.mask_decoder
+        with decoder.register_forward_hook(lambda *call: readings.append(call[2][0][0].float())):
+            self._run(colour, (0, 0, width, height), point)
+        masks = (F.interpolate(readings[0], (height, width), mode="bilinear")[0] > 0).cpu().numpy()
+        # The largest may be the table, which fills the image from side to side.
+        sizes = masks.sum((1, 2)) * np.where(masks.any(1).mean(1) < 0.7, 1, -1)
+        regions = ndimage.label(masks[sizes.argmax()])[0]
+        label = regions[int(point[0, 1]), int(point[0, 0])]
+        return _bounds(regions == label).reshape(2, 2) if label else point
 
     def _run(self, colour: np.ndarray, window: Box, corners: np.ndarray | None) -> np.ndarray:
         from transformers import Sam2VideoInferenceSession

@@ -119,7 +119,7 @@ def test_grasp_lifts_the_mug(probe):
     probe.create_subscription(msg.SimState, "sim/state", watch, 50)
     result = probe.run(action.Grasp, "grasp", phases.append)
     assert result.outcome.code == Code.OK, result.outcome.message
-    assert result.grasp.chance > 0.7 and phases[0] == "looking" and "lifting" in phases
+    assert result.grasp.chance > 0.7 and phases[-2:] == ["lifting", "holding"]
     assert judge.lifted
     assert probe.run(action.Grasp, "grasp").outcome.code == Code.BUSY
     assert probe.run(action.Home, "home").outcome.code == Code.OK
