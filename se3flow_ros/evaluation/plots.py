@@ -126,7 +126,7 @@ def draw_plan(
 
 def save_estimate(path: Path, frame: Frame, model: PreparedObject, belief: Belief) -> None:
     """The picture of `se3flow estimate`."""
-    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    figure = Figure(figsize=(11, 5), layout="constrained")
     grid = figure.add_gridspec(1, 2, width_ratios=(2, 3))
     overlay = figure.add_subplot(grid[0], title=f"Confidence {belief.confidence:.2f}")
     draw_hypotheses(overlay, frame, model, belief)
