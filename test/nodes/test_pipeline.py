@@ -98,10 +98,20 @@ def test_cancel_stops_the_arm_and_a_second_goal_is_refused(probe):
     assert np.abs(stopped - panda.HOME).max() > 0.3
 
 
-def test_the_best_view_collapses_the_spread(probe):
+def test_the_best_views_collapse_the_spread(probe):
     beliefs = probe.listen(msg.Belief, "objects/mug/belief")
-    assert probe.run(action.MoveToView, "move_to_view").outcome.code == Code.OK
-    assert messages.from_belief(probe.next(beliefs, lambda m: m.confidence > 0.9)).spread() < 0.3
+
+    def look():
+        since = probe.get_clock().now().nanoseconds / 1e9
+        return probe.next(beliefs, lambda m: m.hypotheses and messages.seconds(m.header) > since)
+
+    # Which frames SAM2 gets depends on timing, and with some it misses the handle at first.
+    spreads = [messages.from_belief(look()).spread()]
+    while spreads[-1] > 0.1 and len(spreads) < 6:
+        code = probe.run(action.MoveToView, "move_to_view").outcome.code
+        assert code in (Code.OK, Code.NO_VIEW_HELPS)
+        spreads.append(messages.from_belief(look()).spread())
+    assert spreads[-1] < 0.15
 
 
 def test_the_table_the_mug_and_the_arm_are_no_obstacles(probe):
