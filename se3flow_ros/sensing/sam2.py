@@ -68,7 +68,16 @@ class Sam2:
         settings.vision_config.backbone_feature_sizes = [[config.size // n] * 2 for n in (4, 8, 16)]
         settings.memory_attention_rope_feat_sizes = [config.size // 16] * 2
         self.model = load_pretrained(Sam2VideoModel, config.model, device, config=settings)
+        self.model.mask_decoder.register_forward_hook(_favour_the_whole)
         self.config, self.device = config, device
+
+
+def _favour_the_whole(decoder: Any, inputs: Any, output: Any) -> Any:
+    """Among like readings SAM2 trusts the one without a handle that has just come into view."""
+    masks, scores, *rest = output
+    areas = (masks > 0).sum((-1, -2)).clamp(min=1)
+    growth = areas / areas.gather(-1, scores.argmax(-1, keepdim=True)) - 1
+    return masks, scores + 1.5 * growth.clamp(min=0) * (growth < 0.3), *rest
 
 
 class MaskTracker:

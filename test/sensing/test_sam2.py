@@ -1,9 +1,13 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
-from support import iou
+from se3flow_ros.sim.camera import SimCamera
+from se3flow_ros.sim.world import World
+from support import iou, sight
 
 
 def test_a_box_gives_the_mask(sam2, shown):
@@ -14,12 +18,21 @@ def test_a_box_gives_the_mask(sam2, shown):
 
 def test_one_click_follows_the_object_through_a_stream(sam2, hidden, shown):
     tracker = MaskTracker(sam2, Prompt((640, 380)))
-    for sight, step in ((hidden, 0), (hidden, 40), (shown, 90), (shown, -350)):
-        mask = tracker.update(np.roll(sight.frame.colour, step, 1))
-        assert iou(mask, np.roll(sight.mask, step, 1)) > 0.85
+    for seen, step in ((hidden, 0), (hidden, 40), (shown, 90), (shown, -350)):
+        mask = tracker.update(np.roll(seen.frame.colour, step, 1))
+        assert iou(mask, np.roll(seen.mask, step, 1)) > 0.85
 
 
 @pytest.mark.parametrize("numbers", [(5000, 10), (50, 50, 20, 80), (1, 2, 3), (np.nan, 1)])
 def test_a_senseless_prompt_is_refused(numbers):
     with pytest.raises(Se3FlowError):
         Prompt(numbers).corners(480, 640)
+
+
+def test_a_handle_that_comes_into_view_joins_the_mask(sam2):
+    world, tracker = World(seed=4), MaskTracker(sam2, Prompt((640, 360)))
+    with closing(SimCamera(world)) as camera:
+        for turn in [0.0] * 3 + [0.3] * 5:
+            seen = sight(world, camera, turn)
+            mask = tracker.update(seen.frame.colour)
+    assert iou(mask, seen.mask) > 0.95
