@@ -92,8 +92,11 @@ def smooth(rng, grain):
     return 1.2 * np.array(Image.fromarray(coarse).resize((WIDTH, HEIGHT), Image.BICUBIC))
 
 
-def photograph(meshes, scene, hit, eye, directions, rng):
-    """Two coloured lamps with shadows and highlights, through a camera with its own response."""
+def photograph(meshes, scene, hit, eye, directions, rng, luck=None):
+    """Two coloured lamps with shadows and highlights, through a camera with its own response.
+
+    In a sequence `rng` repeats, and `luck` gives what changes from frame to frame.
+    """
     ids, points = hit["geometry_ids"], eye + directions * hit["t_hit"][:, None]
     normals = (
         hit["primitive_normals"] * -np.sign((hit["primitive_normals"] * directions).sum(1))[:, None]
@@ -104,7 +107,7 @@ def photograph(meshes, scene, hit, eye, directions, rng):
         uv = hit["primitive_uvs"][ids == number]
         shares = np.column_stack([1 - uv.sum(1), uv])
         albedo[ids == number] = surface_colours(mesh, hit["primitive_ids"][ids == number], shares)
-        if len(uv) and rng.random() < 0.15:
+        if luck is None and len(uv) and rng.random() < 0.15:
             sticker = np.abs(points - rng.choice(points[ids == number])).max(1) < rng.uniform(
                 0.005, 0.014
             )
@@ -129,24 +132,35 @@ def photograph(meshes, scene, hit, eye, directions, rng):
     grey = image.mean(-1, keepdims=True)
     image = grey + (image - grey) * rng.uniform(0.7, 1.8)
     image = ndimage.gaussian_filter(image, (*[rng.uniform(0.4, 1.2)] * 2, 0))
-    image += rng.uniform(0.005, 0.035) * rng.normal(size=image.shape)
+    image += rng.uniform(0.005, 0.035) * (luck or rng).normal(size=image.shape)
     return (image.clip(0, 1) * 255).astype(np.uint8)
 
 
-def measure(depth, slope, rng, stress):
+def bent(depth, rng):
+    """Time of flight and neural stereo give smooth depth that is wrong over whole patches."""
+    # Light that bounces in a corner, or a network's prior, bridges the gap to the table.
+    rounded = ndimage.gaussian_filter(depth, rng.uniform(2, 6))
+    depth = depth + (rounded - depth) / (1 + ((rounded - depth) / rng.uniform(0.003, 0.01)) ** 4)
+    depth = depth + rng.uniform(0.0005, 0.003) * smooth(rng, int(rng.integers(15, 50)))
+    return ndimage.shift(depth, rng.normal(0, 2, 2), order=0, mode="nearest").astype(np.float32)
+
+
+def measure(depth, slope, rng, stress, luck=None):
     """Depth with patch noise, a slow warp, a scale error, holes, and a shift against colour."""
     factor = 2.0 if stress == "noise" else 1.0
-    generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
+    generator = torch.Generator().manual_seed(int((luck or rng).integers(2**31)))
     holes = rng.uniform(0, 0.05) + 0.3 * (stress == "holes")
     # Matching patches rounds corners off and fills narrow gaps.
     rounded = ndimage.gaussian_filter(depth, rng.uniform(0.5, 3))
     depth = np.where(np.abs(rounded - depth) < 0.005, rounded, depth)
     error = factor * rng.uniform(0.001, 0.004)
+    if stress == "smooth":
+        depth, error = bent(depth, rng), error / 4
     noisy = stereo_depth(torch.tensor(depth)[None], error, rng.uniform(3, 9), holes, generator)[
         0
     ].numpy()
     noisy = noisy * (1 + factor * (rng.uniform(-0.004, 0.004) + 0.0012 * smooth(rng, 60)))
-    noisy[slope + 0.08 * smooth(rng, 5) < rng.uniform(0.05, 0.25)] = 0
+    noisy[slope + 0.08 * smooth(luck or rng, 5) < rng.uniform(0.05, 0.25)] = 0
     return ndimage.shift(noisy, rng.normal(0, 1.5, 2), order=0).clip(0, 6)
 
 
@@ -221,7 +235,7 @@ def main():
     parser.add_argument("--instances", type=int, default=1200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tuning", action="store_true", help="leave out the held-out objects")
-    parser.add_argument("--stress", choices=["noise", "masks", "holes"])
+    parser.add_argument("--stress", choices=["noise", "masks", "holes", "smooth"])
     args = parser.parse_args()
     numbers = [
         n

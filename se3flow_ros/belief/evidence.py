@@ -1,5 +1,6 @@
 """An observation, made ready for testing many poses against it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from torch.nn import functional as F
 from se3flow_ros.belief.support import find_support, heights
 from se3flow_ros.geometry import colour
 from se3flow_ros.geometry.camera import pixel_grid, project, rays
+from se3flow_ros.geometry.clouds import draw
 from se3flow_ros.sensing.observation import Observation
 
 POINTS = 512
@@ -71,8 +73,13 @@ class Evidence:
         return colour.tones(sums[:, :3] / sums[:, 3:].clamp(min=1e-9)).T.contiguous()
 
 
-def gather_evidence(seen: Observation, diameter: float, generator: torch.Generator) -> Evidence:
-    """The per-frame work that all poses share."""
+def gather_evidence(
+    seen: Observation,
+    diameter: float,
+    generator: torch.Generator,
+    supporting: Callable[[Tensor, Tensor, float], Tensor | None] = find_support,
+) -> Evidence:
+    """The per-frame work that all poses share. `supporting` gives the plane under the object."""
     depth, mask, K = seen.images.depth[0], seen.images.mask[0], seen.images.K[0]
     device, centre = depth.device, seen.centre
     pixel = float(centre[2] / (K[0, 0] * K[1, 1]).sqrt())
@@ -83,22 +90,17 @@ def gather_evidence(seen: Observation, diameter: float, generator: torch.Generat
     # Holes count as the inside, or a frame with many of them would be all rim.
     inward, outward = _distances(mask)[0], _distances(~mask)[0]
 
-    def draw(chances: Tensor, count: int) -> Tensor:
-        running = chances.flatten().float().cumsum(0)
-        luck = torch.rand(count, generator=generator, device=device)
-        return torch.searchsorted(running, luck * running[-1], right=True).clamp(max=len(cloud) - 1)
-
     inside, outside = close & mask.flatten(), close & (outward.flatten() > edge)
     roughness = _roughness(depth * close.view_as(mask), max(1, round(8 / seen.stride)))
     tolerance = 0.002 + max(0.003 * float(centre[2]), 2 * roughness)
-    around = cloud[draw(outside, 768 if outside.sum() > 200 else 0)]
-    support = find_support(around, cloud[draw(inside, 128)], tolerance)
+    around = cloud[draw(outside, 768 if outside.sum() > 200 else 0, generator)]
+    support = supporting(around, cloud[draw(inside, 128, generator)], tolerance)
     trust = (inward.flatten() / (1.5 * edge)).clamp(0.2, 1.0)
     if support is not None:
         # What a loose mask takes from the table would otherwise pull the object down.
         off_table = inside & (heights(support, cloud) > tolerance)
         inside = off_table if off_table.sum() > 0.4 * inside.sum() else inside
-    drawn = draw(inside * trust.sqrt(), POINTS)
+    drawn = draw(inside * trust.sqrt(), POINTS, generator)
 
     # The depth of the nearest part of the object tells what is in front of it.
     core = (inside & (trust >= trust[inside].median())).view_as(mask)

@@ -50,6 +50,7 @@ class Fusion:
     def __init__(self, model: PreparedObject, config: FusionConfig = FusionConfig()) -> None:
         self._model, self._config = model, config
         self._views: list[_View] = []
+        self._fused: Posterior | None = None
 
     def add(self, seen: Posterior, camera: Poses, at_rest: bool = True) -> Posterior:
         """The fused posterior, after one in the frame of `camera`.
@@ -62,10 +63,26 @@ class Fusion:
         others = [
             old for old in self._views if old.direction @ view.direction < math.cos(SAME_VIEW)
         ]
-        if self._views and self._overlap(self._fuse(self._views), view) < LEAST_OVERLAP:
-            others = []
-        self._views = [*others, view][-MOST_VIEWS:]
-        return self._fuse(self._views)
+        self._views = [*([] if self.contradicts(seen, camera) else others), view][-MOST_VIEWS:]
+        self._fused = self._fuse(self._views)
+        return self._fused
+
+    def contradicts(self, seen: Posterior, camera: Poses) -> bool:
+        """Whether the view and those before it cannot both be right."""
+        if self._fused is None:
+            return False
+        density = self._density(self._fused.poses, self._placed(seen, camera))
+        return float(self._fused.weights @ density) < LEAST_OVERLAP
+
+    def reframe(self, new_old: Poses) -> Posterior:
+        """Move all views into another frame, and return the fused posterior in it."""
+        assert self._fused is not None
+        self._views = [
+            _View(view.posterior.moved(new_old), new_old.R @ view.direction, view.position_error)
+            for view in self._views
+        ]
+        self._fused = self._fused.moved(new_old)
+        return self._fused
 
     def _placed(self, seen: Posterior, camera: Poses) -> _View:
         config, centre = self._config, seen.weights @ seen.poses.p
@@ -82,9 +99,6 @@ class Fusion:
         reach = 2 * view.position_error + CELL * self._model.diameter / 2
         gaps = separations(poses, view.posterior.poses, self._model.symmetry, CELL, reach)
         return torch.exp(-gaps.square() / 2) @ view.posterior.weights
-
-    def _overlap(self, posterior: Posterior, view: _View) -> float:
-        return float(posterior.weights @ self._density(posterior.poses, view))
 
     def _fuse(self, views: list[_View]) -> Posterior:
         """On the poses of the view that pins the result down most finely."""

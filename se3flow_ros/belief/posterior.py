@@ -42,6 +42,10 @@ class Posterior:
     local_covariance: Tensor
     """(N, 6, 6) around each pose, for body twists (turn, move in metres)."""
 
+    def moved(self, new_old: Poses) -> Posterior:
+        """The same in another frame."""
+        return replace(self, poses=new_old @ self.poses)
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -51,6 +55,8 @@ class Candidates:
     fit: Fit
     curvature: Tensor
     noise: float
+    shift: Tensor
+    """See `Evidence`."""
 
     def join(self, other: Candidates) -> Candidates:
         """Both sets."""
@@ -64,6 +70,7 @@ class Candidates:
             fit,
             torch.cat([self.curvature, other.curvature]),
             self.noise,
+            self.shift,
         )
 
     def precision(self, model: PreparedObject, within: float) -> Tensor:
@@ -108,19 +115,15 @@ def explore(
         leader = poses[measure_fit(model, poses, seen, noise, 96).score.argmax()[None]]
         seen = replace(seen, shift=colour_shift(model, leader, seen))
 
-    def lying(poses: Poses, forced: bool = False) -> Tensor | float:
-        if seen.support is None:
-            return 0.0
-        rest = resting(model, poses, seen.support)
-        share = 30.0 if forced else rest.log_odds.sigmoid()[:, None, None]
-        return share * rest.equations(size / 2) / steepness(model, worth(seen), noise)
+    lying = partial(lying_down, model, seen, noise)
 
     def settle(poses: Poses, steps: int) -> Candidates:
         poses, curvature = refine(model, poses, seen, 384, [3 * noise] * steps, prior=lying)
-        return Candidates(poses, measure_fit(model, poses, seen, noise, POINTS), curvature, noise)
+        fit = measure_fit(model, poses, seen, noise, POINTS)
+        return Candidates(poses, fit, curvature, noise, seen.shift)
 
     rough = measure_fit(model, poses, seen, noise, 256)
-    rivals = _rivals(model, Candidates(poses, rough, curvature, noise))
+    rivals = _rivals(model, Candidates(poses, rough, curvature, noise, seen.shift))
     if len(rivals):
         poses = poses.join(refine(model, rivals, seen, 96, [0.04 * size, 0.02 * size])[0])
     if seen.support is not None:
@@ -144,6 +147,17 @@ def explore(
         twists = torch.linalg.solve_triangular(root, luck, upper=True)[..., 0]
         found = found.join(settle(alignment.twisted(found.poses[parents], twists, size / 2), 2))
     return found
+
+
+def lying_down(
+    model: PreparedObject, seen: Evidence, noise: float, poses: Poses, forced: bool = False
+) -> Tensor | float:
+    """The resting prior, as equations for `refine`."""
+    if seen.support is None:
+        return 0.0
+    rest = resting(model, poses, seen.support)
+    share = 30.0 if forced else rest.log_odds.sigmoid()[:, None, None]
+    return share * rest.equations(model.diameter / 2) / steepness(model, worth(seen), noise)
 
 
 def _rivals(model: PreparedObject, found: Candidates) -> Poses:

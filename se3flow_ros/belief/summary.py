@@ -32,12 +32,9 @@ def summarise(
     """
     live = posterior.weights > NEGLIGIBLE * posterior.weights.max()
     poses, weights, symmetry = posterior.poses[live], posterior.weights[live], model.symmetry
-    nearness = torch.exp(-separations(poses, poses, symmetry, RIGHT_ANGLE, RIGHT_DISTANCE).square())
-    # Among poses with like support, the one that fits best.
-    merit = nearness @ weights * (weights / weights.max()) ** 0.05
+    merit = _merits(model, poses, weights)
     if best is None:
-        leader = merit.argmax()
-        best = mean_pose(fold(poses, poses.R[leader], symmetry), weights * nearness[leader] ** 2)
+        best = local_mean(model, poses, weights, poses[merit.argmax()])
     poses = fold(poses, best.R, symmetry)
     posterior = Posterior(poses, weights, posterior.local_covariance[live])
     angles, distances = (
@@ -67,6 +64,29 @@ def summarise(
     turn, move = variances.median(1).values.sqrt().tolist()
     in_mesh = symmetry.moved(np.array(model.centre))
     return Belief(hypotheses, shares, tuple(modes), confidence, corners, in_mesh, (turn, move))
+
+
+def best_pose(model: PreparedObject, posterior: Posterior) -> Poses:
+    """The pose most likely to be right."""
+    poses, weights = posterior.poses, posterior.weights
+    return local_mean(model, poses, weights, poses[_merits(model, poses, weights).argmax()])
+
+
+def nearness(model: PreparedObject, first: Poses, second: Poses, width: float = 1.0) -> Tensor:
+    """(N, M): 1 for equal poses, and 0.37 at `width` times the limits of a right pose."""
+    gaps = separations(first, second, model.symmetry, width * RIGHT_ANGLE, width * RIGHT_DISTANCE)
+    return torch.exp(-gaps.square())
+
+
+def local_mean(model: PreparedObject, poses: Poses, weights: Tensor, around: Poses) -> Poses:
+    """The mean of the poses near one pose, as the equivalent nearest to it."""
+    shares = weights * nearness(model, around[None], poses)[0] ** 2
+    return mean_pose(fold(poses, around.R, model.symmetry), shares)
+
+
+def _merits(model: PreparedObject, poses: Poses, weights: Tensor) -> Tensor:
+    # Among poses with like support, the one that fits best.
+    return nearness(model, poses, poses) @ weights * (weights / weights.max()) ** 0.05
 
 
 def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Poses) -> Mode:

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from se3flow_ros.evaluation.plots import AXIS_COLOURS
 from se3flow_ros.frames.poses import invert, orbit
-from se3flow_ros.geometry.camera import framing, pixel_grid, project, rays
+from se3flow_ros.geometry.camera import framing, project
 from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.geometry.raster import render_depth
 from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.objects.render import render
 
 PREVIEW_FILE = "preview.png"
 PIXELS = 240
@@ -24,16 +24,7 @@ def save_preview(path: Path, model: PreparedObject, caption: str) -> None:
     cameras = [orbit(np.zeros(3), distance, *np.radians(view)) for view in VIEWS_DEG]
     poses = Poses.from_numpy(invert(np.array(cameras)), model.device)
     K = framing(poses.p[0, 2], 1.25 * model.diameter, PIXELS)
-    depth = render_depth(poses.apply(model.vertices), model.faces, K, PIXELS, PIXELS).flatten(1)
-    points = (
-        rays(pixel_grid(PIXELS, PIXELS, model.device), K) * depth.nan_to_num(posinf=0)[..., None]
-    )
-    camera = poses.inverse()
-    nearest = model.nearest_visible(camera.apply(points), camera.p)
-    light = 0.55 + 0.55 * (model.normals[nearest] @ poses.R.mT)[..., 2:].abs()
-    images = torch.where(depth.isfinite()[..., None], model.colours[nearest] * light, 1.0).clamp(
-        0, 1
-    )
+    images, _ = render(model, poses, K, PIXELS)
     tips = torch.cat([K.new_zeros(1, 3), 0.55 * model.diameter * torch.eye(3, device=K.device)])
 
     figure = Figure(figsize=(11, 3.6), layout="constrained")
@@ -44,7 +35,7 @@ def save_preview(path: Path, model: PreparedObject, caption: str) -> None:
         project(poses.apply(tips), K).cpu().numpy(),
         strict=True,
     ):
-        axes.imshow(image.view(PIXELS, PIXELS, 3).cpu().numpy(), interpolation="bilinear")
+        axes.imshow(image.cpu().numpy(), interpolation="bilinear")
         for tip, colour in enumerate(AXIS_COLOURS, 1):
             axes.plot(*ends[[0, tip]].T, color=colour, linewidth=1)
             axes.text(*ends[tip], "xyz"[tip - 1], color=colour)

@@ -41,16 +41,20 @@ class Dinov2:
 
     @cached_property
     def network(self) -> Any:
-        """Loaded on first use, which an object without a flow never makes."""
+        """Loaded on first use, which only a flow or a detection makes."""
         from transformers import Dinov2Model
 
         return load_pretrained(Dinov2Model, self._name, self.device)
 
-    @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Patch features (B, P, C) of images (B, 3, H, W) in [0, 1]."""
+        return self.tokens(images)[:, 1:]
+
+    @torch.no_grad()
+    def tokens(self, images: Tensor) -> Tensor:
+        """(B, 1 + P, C): one for the whole image, then the patches'."""
         with low_precision(images.device):
-            return self.network(imagenet_normalised(images)).last_hidden_state[:, 1:].float()
+            return self.network(imagenet_normalised(images)).last_hidden_state.float()
 
 
 def make_condition(

@@ -7,6 +7,9 @@ from se3flow_ros.flow.condition import Condition
 from se3flow_ros.flow.network import PoseFlow
 from se3flow_ros.geometry.poses import Poses
 
+TRACKING_TIME = 0.8
+"""At time 0 a pose says nothing of the end, so a step from there would forget the last frame."""
+
 
 @torch.no_grad()
 def sample_poses(
@@ -21,3 +24,9 @@ def sample_poses(
             poses, *path.velocity(poses, flow(encoding, poses, t), 1 - t), 1 / steps
         )
     return poses
+
+
+@torch.no_grad()
+def step_from(flow: PoseFlow, condition: Condition, last: Poses) -> Poses:
+    """Tracking: one step from the last poses (B, K), taken as nearly at the end of their paths."""
+    return flow(flow.encode(condition), last, torch.full_like(last.p[..., :1], TRACKING_TIME))

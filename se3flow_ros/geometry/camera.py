@@ -17,8 +17,10 @@ def rays(pixels: Tensor, K: Tensor) -> Tensor:
 
 def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
     """The (height * width, 2) coordinates (u, v) of every pixel, row by row."""
-    rows, columns = torch.arange(height, device=device), torch.arange(width, device=device)
-    return torch.cartesian_prod(rows, columns).flip(-1).float()
+    grid = torch.empty(height, width, 2, device=device)
+    grid[..., 0] = torch.arange(width, device=device)
+    grid[..., 1] = torch.arange(height, device=device)[:, None]
+    return grid.view(-1, 2)
 
 
 def framing(distance: Tensor, span: float, size: int) -> Tensor:

@@ -13,6 +13,13 @@ def take(values: Tensor, index: Tensor) -> Tensor:
     return rows.view(*index.shape, *values.shape[2:])
 
 
+def draw(chances: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """(count,) flat indices, drawn with replacement in proportion to `chances`."""
+    running = chances.flatten().float().cumsum(0)
+    luck = torch.rand(count, generator=generator, device=chances.device)
+    return torch.searchsorted(running, luck * running[-1], right=True).clamp(max=len(running) - 1)
+
+
 def neighbours(queries: Tensor, points: Tensor, count: int) -> Tensor:
     """Indices (B, M, count) of the points nearest to each query, in no order."""
     return torch.cdist(queries, points).topk(count, largest=False, sorted=False).indices
@@ -24,7 +31,7 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     chosen = [torch.zeros(len(points), 1, 1, dtype=torch.long, device=points.device)]
     gap = torch.full_like(columns[:, :1], torch.inf)
     for _ in range(count - 1):
-        latest = columns.gather(2, chosen[-1].expand(-1, 3, 1))
+        latest = columns.gather(2, chosen[-1].expand(-1, columns.shape[1], 1))
         gap = gap.minimum((columns - latest).square().sum(1, keepdim=True))
         chosen.append(gap.argmax(2, keepdim=True))
     return torch.cat(chosen, 2)[:, 0]

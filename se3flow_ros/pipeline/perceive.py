@@ -12,15 +12,16 @@ from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
 from se3flow_ros.belief.fusion import Fusion
 from se3flow_ros.belief.posterior import Candidates, Posterior, explore
-from se3flow_ros.belief.presence import log_odds, presence
+from se3flow_ros.belief.presence import log_odds
 from se3flow_ros.belief.search import Search
 from se3flow_ros.belief.selection import best_by_chamfer, distinct, largest_cluster, mean_pose
+from se3flow_ros.belief.study import Study
 from se3flow_ros.belief.summary import summarise
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow.checkpoint import load_flow
-from se3flow_ros.flow.condition import Dinov2, make_condition
+from se3flow_ros.flow.condition import Condition, Dinov2, make_condition
 from se3flow_ros.flow.network import PoseFlow
-from se3flow_ros.flow.sampler import sample_poses
+from se3flow_ros.flow.sampler import sample_poses, step_from
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject, find_object
@@ -69,7 +70,7 @@ class Estimator:
     ) -> None:
         folder = find_object(folder)
         self.model = PreparedObject.load(folder, dino.device)
-        self._dino, self._config, self._search = dino, config, Search(self.model)
+        self.dino, self.config, self._search = dino, config, Search(self.model)
         self._flow: PoseFlow | None = None
         if (
             config.sampler == "flow"
@@ -94,7 +95,7 @@ class Estimator:
         at_rest: bool = True,
     ) -> Belief:
         """The belief in the base frame, from this view and those that `fusion` holds."""
-        if self._config.selection != "belief":
+        if self.config.selection != "belief":
             return self.estimate(frame, mask).transformed(T_base_camera)
         camera = Poses.from_numpy(T_base_camera, self.model.device)
         return self._believe(
@@ -107,20 +108,42 @@ class Estimator:
         model = self.model
         generator = torch.Generator(model.device).manual_seed(seed)
         seen = observe(frame, mask, model.diameter, model.device)
-        if self._config.selection != "belief":
+        if self.config.selection != "belief":
             return self._select(seen, generator)
-        evidence = gather_evidence(seen, model.diameter, generator)
-        found = self.candidates(evidence, generator)
-        chance = presence(model, found, evidence)
-        return summarise(
-            model, then(found.posterior(model)), self._config.hypotheses, generator, presence=chance
-        )
+        study = self.study(seen, generator)
+        chance = study.presence()
+        posterior = then(study.posterior)
+        return summarise(model, posterior, self.config.hypotheses, generator, presence=chance)
 
-    def candidates(self, evidence: Evidence, generator: torch.Generator) -> Candidates:
+    @torch.no_grad()
+    def study(
+        self, seen: Observation, generator: torch.Generator, last: Poses | None = None
+    ) -> Study:
+        """All that one view says. `last` are poses from the frame before, which are tried first."""
+        evidence = gather_evidence(seen, self.model.diameter, generator)
+        return Study(self.model, evidence, self.candidates(evidence, generator, last))
+
+    @torch.no_grad()
+    def flow_step(self, seen: Observation, last: Poses, generator: torch.Generator) -> Poses:
+        """The paper's tracking step from each of the poses `last`; none without a flow."""
+        if self._flow is None:
+            return last[:0]
+        (condition, camera_view), size = self._condition(seen, generator), self.model.diameter
+        start = camera_view.inverse() @ last
+        ends = step_from(self._flow, condition, Poses(start.R[None], start.p[None] / size))
+        return camera_view @ Poses(ends.R[0], ends.p[0] * size)
+
+    def candidates(
+        self, evidence: Evidence, generator: torch.Generator, last: Poses | None = None
+    ) -> Candidates:
         """Refined poses from each source of proposals in turn, until one explains the view."""
-        model = self.model
-        sources = [partial(self._sample, evidence.observation, generator)] if self._flow else []
-        if self._config.sampler != "flow":
+        model, seen = self.model, evidence.observation
+        sources: list[Callable[[], Poses]] = []
+        if last is not None:
+            sources.append(lambda: last.join(self.flow_step(seen, last, generator)))
+        elif self._flow:
+            sources.append(partial(self._sample, seen, generator))
+        if self.config.sampler != "flow":
             sources += [
                 partial(self._search.propose, evidence, generator, blind) for blind in (False, True)
             ]
@@ -134,7 +157,7 @@ class Estimator:
 
     def _select(self, seen: Observation, generator: torch.Generator) -> Belief:
         """The paper's way: choose among the flow's samples as they are."""
-        model, config = self.model, self._config
+        model, config = self.model, self.config
         samples = self._sample(seen, generator)
         chosen = samples[:1]
         if config.selection == "chamfer":
@@ -151,11 +174,15 @@ class Estimator:
 
     def _sample(self, seen: Observation, generator: torch.Generator) -> Poses:
         assert self._flow is not None
-        sizes, diameter = self._flow.config, self.model.diameter
-        condition, camera_view = make_condition(
-            seen.images, self._dino, sizes.image_size, sizes.points, diameter, generator
-        )
+        condition, camera_view = self._condition(seen, generator)
         poses = sample_poses(
-            self._flow, condition, self._config.hypotheses, self._config.steps, generator
+            self._flow, condition, self.config.hypotheses, self.config.steps, generator
         )
-        return camera_view @ Poses(poses.R[0], poses.p[0] * diameter)
+        return camera_view @ Poses(poses.R[0], poses.p[0] * self.model.diameter)
+
+    def _condition(self, seen: Observation, generator: torch.Generator) -> tuple[Condition, Poses]:
+        assert self._flow is not None
+        sizes, diameter = self._flow.config, self.model.diameter
+        return make_condition(
+            seen.images, self.dino, sizes.image_size, sizes.points, diameter, generator
+        )

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.errors import NotFound
-from se3flow_ros.geometry.camera import rays
 from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.window import Window
 
 FEWEST_PIXELS = 30
 PIXELS_PER_DIAMETER = 72
@@ -50,25 +50,14 @@ def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.devic
 
     apparent = min(diameter / distance * max(K[0, 0], K[1, 1]), max(mask.shape))
     stride = max(1, int(apparent / PIXELS_PER_DIAMETER))
-    low = np.maximum(centre - apparent, 0).astype(int)
-    high = np.minimum(centre + apparent + 1, mask.shape[::-1]).astype(int)
-    ideal = np.stack(np.meshgrid(*map(np.arange, low, high, (stride, stride))), -1)
-    source = np.rint(frame.intrinsics.distort(ideal)).astype(int)
-    inside = ((source >= 0) & (source < mask.shape[::-1])).all(-1)
-    u, v = np.moveaxis(source * inside[..., None], -1, 0)
-    window_K = np.array([[1, 0, -low[0]], [0, 1, -low[1]], [0, 0, stride]]) @ K / stride
+    window = Window.of(frame, centre, apparent, stride, device)
+    return observe_in(window, window.read(mask) > 0)
 
-    def tensor(array: np.ndarray) -> Tensor:
-        return torch.tensor(array[None], dtype=torch.float32, device=device)
 
-    depth = np.nan_to_num(frame.depth[v, u], posinf=0.0).clip(min=0) * inside
-    shown = (mask[v, u] > 0) & inside
-    if not (shown & (depth > 0)).any():
+def observe_in(window: Window, mask: Tensor) -> Observation:
+    """For a `mask` (H, W) of the window's own size."""
+    points = window.cloud[(mask & (window.depth > 0)).flatten()]
+    if not len(points):
         raise NotFound("The mask's pixels with a depth are too few and scattered.")
-    images = MaskedImages(
-        tensor(frame.colour[v, u]) / 255, tensor(depth), tensor(shown).bool(), tensor(window_K)
-    )
-    known = images.mask[0] & (images.depth[0] > 0)
-    points = rays(known.nonzero().flip(1).float(), images.K[0]) * images.depth[0][known][:, None]
     middle = (points - points.median(0).values).norm(dim=1).argmin()
-    return Observation(images, points[middle], stride)
+    return Observation(window.masked(mask), points[middle], window.stride)

@@ -1,7 +1,7 @@
-"""SAM2 masks over a live stream, from one prompt."""
+"""SAM2 masks of one image, or of a live stream from one prompt."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -55,8 +55,20 @@ class Prompt:
         return corners.clip(0, (width, height))
 
 
+class Segmenter(Protocol):
+    """SAM2, in this process or in another."""
+
+    def mask(self, colour: np.ndarray, prompt: Prompt) -> np.ndarray:
+        """(H, W) bool: the object that `prompt` means in the RGB image `colour`."""
+        ...
+
+    def readings(self, colour: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(3 N, H, W) bool: three things, small and large, that each of `points` may be on."""
+        ...
+
+
 class Sam2:
-    """The network, which any number of trackers share."""
+    """The network. It is a `Segmenter`, and any number of trackers share it."""
 
     def __init__(self, device: torch.device, config: Sam2Config = Sam2Config()) -> None:
         from transformers import Sam2VideoConfig, Sam2VideoModel
@@ -70,6 +82,39 @@ class Sam2:
         self.model = load_pretrained(Sam2VideoModel, config.model, device, config=settings)
         self.model.mask_decoder.register_forward_hook(_favour_the_whole)
         self.config, self.device = config, device
+
+    def mask(self, colour: np.ndarray, prompt: Prompt) -> np.ndarray:
+        """See `Segmenter`."""
+        return MaskTracker(self, prompt).update(colour)
+
+    @torch.no_grad()
+    def readings(self, colour: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """See `Segmenter`. The image is encoded once."""
+        model, shape, masks = self.model, colour.shape[:2], []
+        scaled = torch.tensor((points + 0.5) / shape[::-1] * self.config.size, device=self.device)
+        with low_precision(self.device):
+            *fine, coarse = model.get_image_embeddings(self.pixels(colour))
+            for batch in scaled.float().split(8):
+                places = batch[None, :, None]
+                sparse, dense = model.get_prompt_embeddings(
+                    places, torch.ones_like(places[..., 0], dtype=torch.int32)
+                )
+                logits = model.mask_decoder(
+                    image_embeddings=coarse,
+                    image_positional_embeddings=model.get_image_wide_positional_embeddings(),
+                    sparse_prompt_embeddings=sparse,
+                    dense_prompt_embeddings=dense,
+                    multimask_output=True,
+                    high_resolution_features=fine,
+                )[0][0]
+                masks.append(F.interpolate(logits.float(), shape, mode="bilinear") > 0)
+        return torch.cat(masks).flatten(0, 1).cpu().numpy()
+
+    def pixels(self, colour: np.ndarray) -> torch.Tensor:
+        """The network's input for an RGB image."""
+        image = torch.tensor(colour.copy(), device=self.device).permute(2, 0, 1)[None] / 255
+        size = (self.config.size,) * 2
+        return imagenet_normalised(F.interpolate(image, size, mode="bilinear", antialias=True))
 
 
 def _favour_the_whole(decoder: Any, inputs: Any, output: Any) -> Any:
@@ -121,11 +166,7 @@ class MaskTracker:
 
     def _box_for_click(self, colour: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Around the largest of SAM2's three readings; it would often choose a label."""
-        (height, width), readings = colour.shape[:2], list[torch.Tensor]()
-        decoder = self._sam2.model.mask_decoder
-        with decoder.register_forward_hook(lambda *call: readings.append(call[2][0][0].float())):
-            self._run(colour, (0, 0, width, height), point)
-        masks = (F.interpolate(readings[0], (height, width), mode="bilinear")[0] > 0).cpu().numpy()
+        masks = self._sam2.readings(colour, point)
         # The largest may be the table, which fills the image from side to side.
         sizes = masks.sum((1, 2)) * np.where(masks.any(1).mean(1) < 0.7, 1, -1)
         regions = ndimage.label(masks[sizes.argmax()])[0]
@@ -137,8 +178,7 @@ class MaskTracker:
 
         device, size = self._sam2.device, self._sam2.config.size
         left, top, right, bottom = window
-        pixels = torch.tensor(colour[top:bottom, left:right].copy(), device=device).permute(2, 0, 1)
-        pixels = F.interpolate(pixels[None] / 255, (size, size), mode="bilinear", antialias=True)
+        pixels = self._sam2.pixels(colour[top:bottom, left:right])
         if corners is not None:
             self._session = Sam2VideoInferenceSession(
                 inference_device=device,
@@ -156,7 +196,7 @@ class MaskTracker:
             self._session.obj_with_new_inputs = [0]
         self._session.cache.clear_all()
         with low_precision(device):
-            output = self._sam2.model(self._session, self._index, imagenet_normalised(pixels))
+            output = self._sam2.model(self._session, self._index, pixels)
         logits = F.interpolate(
             output.pred_masks.float(), (bottom - top, right - left), mode="bilinear"
         )

@@ -1,0 +1,1 @@
+"""Where in a frame an object may be, with no prompt."""

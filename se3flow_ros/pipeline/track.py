@@ -1,0 +1,151 @@
+"""From a stream of frames to each object's state and belief. Nodes and command line share it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from se3flow_ros.belief.fusion import FusionConfig
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.pipeline.detect import Detector
+from se3flow_ros.pipeline.jobs import Jobs
+from se3flow_ros.pipeline.perceive import Estimator
+from se3flow_ros.pipeline.recover import Recovery
+from se3flow_ros.pipeline.subject import Offer, Subject
+from se3flow_ros.sensing.sam2 import Segmenter
+from se3flow_ros.tracking.report import Report, Shot, State
+
+MOST_OBJECTS = 64
+
+
+@dataclass(frozen=True)
+class TrackConfig:
+    """How objects are followed."""
+
+    patience: float = 2.0
+    """Seconds that an object may be hidden before it counts as lost."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.patience < math.inf:
+            raise Se3FlowError("The patience must be finite and not negative.")
+
+
+class Tracker:
+    """Call `update` with each frame, from one thread. The other methods may come from any.
+
+    With `background`, weighing a view, detection and SAM2 run on other threads, and `update` takes
+    milliseconds. Without, it waits for them and no frame is missed.
+    """
+
+    def __init__(
+        self,
+        segmenter: Segmenter | None = None,
+        config: TrackConfig = TrackConfig(),
+        fusion: FusionConfig = FusionConfig(),
+        background: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.segmenter = segmenter
+        self._config, self._fusion, self._seed = config, fusion, seed
+        self._subjects: dict[str, Subject] = {}
+        self._jobs = Jobs(background)
+        self._recovery = Recovery(self._jobs, seed)
+        self._last: tuple[float, bool] = (-math.inf, False)
+
+    def add(self, name: str, estimator: Estimator) -> None:
+        """Look for an object. Each copy of a mesh needs a name of its own."""
+        if name in self._subjects:
+            raise Se3FlowError(f"There is an object '{name}' already. Remove it first.")
+        if len(self._subjects) >= MOST_OBJECTS:
+            raise Se3FlowError(f"At most {MOST_OBJECTS} objects can be tracked.")
+        copies = (one for one in self._subjects.values() if _alike(one.estimator, estimator))
+        detector = next((copy.detector for copy in copies), None) or Detector(estimator)
+        subject = Subject(estimator, detector, self._fusion, self._config.patience, self._seed)
+        self._subjects = {**self._subjects, name: subject}
+
+    def remove(self, name: str) -> None:
+        """Stop looking for an object."""
+        gone = self._subject(name)
+        self._subjects = {key: one for key, one in self._subjects.items() if one is not gone}
+
+    def offer(self, name: str, shot: Shot, mask: np.ndarray, binding: bool = False) -> None:
+        """Show the object in a recent or the next shot. A newer mask replaces one that waits.
+
+        A `binding` mask that does not show the object ends its track.
+        """
+        self._subject(name).offer = Offer(shot, mask, binding)
+
+    def complaint(self, name: str) -> str:
+        """What was wrong with the last mask that was offered for the object, if anything."""
+        return self._subject(name).complaint
+
+    @torch.no_grad()
+    def update(self, shot: Shot) -> dict[str, Report]:
+        """Each object's report for the next frame."""
+        subjects, placed = self._subjects, shot.T_world_camera is not None
+        self._jobs.collect()
+        if shot.stamp < self._last[0]:
+            for subject in subjects.values():
+                subject.restart()
+        elif placed != self._last[1]:
+            for track in (one.track for one in subjects.values() if one.track):
+                track.rebase(shot)
+        self._last = shot.stamp, placed
+
+        owners = self._advance(list(subjects.values()), shot)
+        for number, subject in enumerate(subjects.values(), 1):
+            if subject.offer or (subject.track and subject.track.due()):
+                subject.work(self._jobs, (owners > 0) & (owners != number), self.segmenter)
+        owners = self._advance(list(subjects.values()), shot, owners)
+        self._recovery.search(list(subjects.values()), shot, owners > 0, self.segmenter)
+        self._advance(list(subjects.values()), shot, owners)
+        return {name: subject.report(shot, self._jobs) for name, subject in subjects.items()}
+
+    def close(self) -> None:
+        """End the background's threads."""
+        self._jobs.close()
+
+    def _advance(
+        self, subjects: list[Subject], shot: Shot, owners: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Bring every track up to this shot. Returns (H, W) which object has each pixel, from 1.
+
+        Objects that are where they were expected claim their pixels before the others look around.
+        """
+        owners = np.zeros(shot.frame.depth.shape, np.uint8) if owners is None else owners
+        behind = [
+            (number, subject, subject.track)
+            for number, subject in enumerate(subjects, 1)
+            if subject.track and subject.state != State.LOST and subject.track.claimed is not shot
+        ]
+        # A track that was just shown where to be comes first, and may put another out.
+        behind.sort(key=lambda entry: entry[2].claimed is not None)
+        strays = []
+        for number, subject, track in behind:
+            if track.claimed is None:
+                owners[owners == number] = 0
+            if track.follow(shot, owners):
+                track.claim(shot, owners, number)
+            else:
+                strays.append((number, subject, track))
+        for number, subject, track in strays:
+            copies = [
+                other.motion.predict(shot.stamp)[:3, 3]
+                for _, one, other in strays
+                if one is not subject and one.detector is subject.detector
+            ]
+            track.catch(shot, owners, copies)
+            track.claim(shot, owners, number)
+        return owners
+
+    def _subject(self, name: str) -> Subject:
+        if name not in self._subjects:
+            raise Se3FlowError(f"'{name}' is not one of the objects: {', '.join(self._subjects)}.")
+        return self._subjects[name]
+
+
+def _alike(first: Estimator, second: Estimator) -> bool:
+    same_shape = first.model.fingerprint == second.model.fingerprint
+    return same_shape and torch.equal(first.model.colours, second.model.colours)

@@ -1,0 +1,1 @@
+"""Carrying a belief from frame to frame."""

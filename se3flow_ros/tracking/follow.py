@@ -1,0 +1,206 @@
+"""One pose, moved onto the next frame. It takes milliseconds, and needs no mask."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from se3flow_ros.belief.evidence import Evidence, gather_evidence
+from se3flow_ros.belief.likelihood import measure_fit
+from se3flow_ros.belief.posterior import LOOSE, lying_down
+from se3flow_ros.belief.refinement import refine
+from se3flow_ros.belief.residuals import match
+from se3flow_ros.geometry import alignment, rotations, symmetry
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.observation import observe_in
+from se3flow_ros.tracking.looks import Looks
+from se3flow_ros.tracking.palette import Palette
+from se3flow_ros.tracking.silhouette import Vicinity, look_around, predict_mask
+
+PIXELS = 72
+NEAR, FAR = 0.08, 0.6
+"""Diameters by which a prediction may be off in a usual frame, and after a jerk."""
+FEWEST_PIXELS = 20
+SPINS = (0, -2, 2, -4, 4, -7, 7, -11, 11, -16, 16)
+"""Degrees that are tried about an axis on which the shape can spin."""
+STICKINESS = 3.0
+"""Nats by which a new pose must fit better before an object at rest is taken to have moved."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A pose on one frame, and how firm it is. Shares are of the object's outline."""
+
+    pose: Poses
+    """(1,) in the optical frame."""
+    near: Vicinity
+    mask: Tensor
+    palette: Palette
+    shown: float
+    """The share on which the object's surface is measured."""
+    empty: float
+    """The share through which the camera sees what lies behind."""
+    covered: float
+    """The share in front of which something else stands."""
+    likeness: float
+    """Of the mask's colours to the object's."""
+
+    @cached_property
+    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mask's rows and columns in the frame."""
+        return self.near.window.spread(self.mask)
+
+    @property
+    def firmness(self) -> float:
+        """Near 1 for a right pose in full view."""
+        return (self.shown - 2 * self.empty) * self.likeness
+
+    @property
+    def holds(self) -> bool:
+        """Whether a track may go on from it."""
+        return self.shown > 0.15 and self.empty < 0.05 + 0.25 * self.shown and self.likeness > 0.55
+
+    @property
+    def convinces(self) -> bool:
+        """Whether a track may jump to it."""
+        return self.holds and self.shown > 0.4 and self.likeness > 0.75
+
+    def as_firm_as(self, before: "Hold") -> bool:
+        """Whether nothing has got worse but for what a passing occluder explains."""
+        return (
+            self.holds
+            and self.empty < before.empty + 0.04
+            and self.shown + self.covered > before.shown + before.covered - 0.1
+            and self.shown > before.shown - 0.15
+            and self.likeness > before.likeness - 0.1
+        )
+
+
+class Follower:
+    """Robust alignment of a predicted pose with what lies near it."""
+
+    def __init__(self, model: PreparedObject, generator: torch.Generator) -> None:
+        self._model, self._generator = model, generator
+        signs = torch.cat([torch.zeros(1, 3), torch.eye(3), -torch.eye(3)]).to(model.device)
+        self._turns, self._moves = rotations.exp(0.35 * signs), 0.25 * model.diameter * signs
+
+    def follow(
+        self, frame: Frame, claimed: np.ndarray, starts: Poses, looks: Looks, sticky: bool = False
+    ) -> Hold:
+        """From a few predictions, the likeliest first. Raises `NotFound` out of the image.
+
+        If `sticky`, the first is kept as it is unless the frame speaks against it.
+        """
+        model, size, noise = self._model, self._model.diameter, looks.noise
+        reach = NEAR * size + 2 * noise
+        near = self._look(frame, claimed, starts, reach, looks)
+        mask = predict_mask(model, starts, near, looks.palette, noise, reach)
+        pose = starts[:1]
+        if (seen := self._evidence(near, mask, looks)) is not None:
+            poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], outline=False)
+            if len(poses) > 1:
+                poses = poses[self._explained(poses, seen, noise, 256).argmax()[None]]
+            lying = partial(lying_down, model, seen, noise)
+            poses, curvature = refine(model, poses, seen, 512, [3 * noise] * 2, prior=lying)
+            poses, costs = self._spins(poses, curvature)
+            if sticky:
+                poses, costs = poses.join(pose), F.pad(costs, (0, 1), value=-STICKINESS)
+            if len(poses) > 1:
+                fit = measure_fit(model, poses, seen, noise, 256)
+                poses = poses[(fit.score - fit.log_prior - costs).argmax()[None]]
+            pose = poses
+        return self._judge(pose, near, looks)
+
+    def catch(self, frame: Frame, claimed: np.ndarray, starts: Poses, looks: Looks) -> Hold:
+        """The same from many starts, for an object that has moved further than predicted."""
+        model, size, noise = self._model, self._model.diameter, looks.noise
+        near = self._look(frame, claimed, starts, FAR * size, looks)
+        mask = predict_mask(model, starts[:1], near, looks.palette, noise, FAR * size)
+        if (seen := self._evidence(near, mask, looks)) is None:
+            return self._judge(starts[:1], near, looks)
+        # The surface that shows lies nearer to the camera than the object's centre.
+        facing = (model.normals[:256] @ starts.inverse().p[0]).clamp(min=0)
+        middle = starts.R[0] @ (facing @ model.points[:256]) / facing.sum().clamp(min=1e-9)
+        places = torch.cat([
+            starts.p[0] + self._moves,
+            seen.points.median(0).values - middle + self._moves[:1],
+            seen.points[:8] - middle,
+        ])  # fmt: skip
+        turned = (self._turns @ starts.R[0]).repeat(len(places), 1, 1)
+        poses = starts.join(Poses(turned, places.repeat_interleave(len(self._turns), 0)))
+        poses, _ = refine(model, poses, seen, 48, [0.15 * size, 0.08 * size, 0.04 * size], False)
+        poses = poses[measure_fit(model, poses, seen, 0.02 * size, 64).score.topk(12).indices]
+        poses, _ = refine(model, poses, seen, 128, [0.04 * size, 0.03 * size, 0.02 * size])
+        turns = symmetry.angles(starts.R[:1], poses.R, model.symmetry)[0]
+        score = measure_fit(model, poses, seen, noise, 256).score - (turns / 0.3).square() / 2
+        best = symmetry.fold(poses[score.argmax()[None]], starts.R[0], model.symmetry)
+        return self.follow(frame, claimed, best, looks)
+
+    def place(self, frame: Frame, claimed: np.ndarray, pose: Poses, looks: Looks) -> Hold:
+        """A pose (1,) as it is."""
+        reach = NEAR * self._model.diameter
+        return self._judge(pose, self._look(frame, claimed, pose, reach, looks), looks)
+
+    def _judge(self, pose: Poses, near: Vicinity, looks: Looks) -> Hold:
+        """How well `pose` (1,) stands in the frame."""
+        model, window, noise = self._model, near.window, looks.noise
+        mask = predict_mask(model, pose, near, looks.palette, noise, 3 * noise)
+        points = alignment.planar(pose, model.points[:512])[:, 0]
+        facing = (model.normals[:512] @ pose.inverse().p[0]).clamp(min=0)
+        depth = window.depth.masked_fill(window.depth == 0, torch.nan)
+        # An outline is known to a pixel or so: a point counts as in empty space only if it still
+        # is when moved that far.
+        nearest = -F.max_pool2d(-depth.nan_to_num(1e3)[None], 3, 1, 1)[0]
+        layers = torch.stack([mask.float(), depth, nearest.masked_fill(nearest == 1e3, 0.0)])
+        layers = F.pad(layers, (1, 1, 1, 1), value=torch.nan)
+        u, v = ((window.K @ points)[:2] / points[2].clamp(min=1e-6) + 1.5).long()
+        masked, depth, nearest = layers[
+            :, v.clamp(0, layers.shape[1] - 1), u.clamp(0, layers.shape[2] - 1)
+        ]
+        kinds = torch.stack([
+            masked > 0,
+            (masked == 0) & (nearest > points[2] + 4 * noise),
+            (masked == 0) & (depth < points[2] - 3 * noise),
+        ])  # fmt: skip
+        shown, empty, covered = (kinds.float() @ facing / facing.sum().clamp(min=1e-9)).tolist()
+        palette = Palette.of(near.shades, mask)
+        likeness = palette.likeness(looks.palette)
+        return Hold(pose, near, mask, palette, shown, empty, covered, likeness)
+
+    def _look(
+        self, frame: Frame, claimed: np.ndarray, starts: Poses, reach: float, looks: Looks
+    ) -> Vicinity:
+        model, generator = self._model, self._generator
+        reach += float((starts.p - starts.p[:1]).norm(dim=1).max())
+        return look_around(model, frame, claimed, starts[:1], reach, PIXELS, looks.noise, generator)
+
+    def _evidence(self, near: Vicinity, mask: Tensor, looks: Looks) -> Evidence | None:
+        if (mask & (near.window.depth > 0)).sum() < FEWEST_PIXELS:
+            return None
+        seen = observe_in(near.window, mask)
+        evidence = gather_evidence(
+            seen, self._model.diameter, self._generator, lambda *_: near.support
+        )
+        return replace(evidence, shift=looks.shift / seen.stride)
+
+    def _explained(self, poses: Poses, seen: Evidence, noise: float, count: int) -> Tensor:
+        """(K,) how many of the observed points lie on each surface; the first wins a tie."""
+        found = match(self._model, poses, seen.points[:count])
+        gaps = self._model.distances(found.offsets, found.normals) / (2 * noise)
+        shares = (1 / (1 + gaps.square())).mean(1)
+        return shares - 0.02 * torch.arange(len(poses), device=shares.device)
+
+    def _spins(self, pose: Poses, curvature: Tensor) -> tuple[Poses, Tensor]:
+        """Depth cannot see a can turn on its axis, but its label shows it: turns, and their nats."""
+        if not len(self._model.symmetry.axes):
+            axes, pivots, costs = alignment.loosest_line(curvature, self._model.diameter / 2)
+            if costs[0] < LOOSE:
+                degrees = curvature.new_tensor(SPINS)
+                turns = rotations.exp(degrees.deg2rad()[:, None] * axes)
+                return pose @ symmetry.about(turns, pivots), (degrees.abs() / 4).sqrt()
+        return pose, curvature.new_zeros(1)

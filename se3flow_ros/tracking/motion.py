@@ -1,0 +1,52 @@
+"""Constant velocity, in a frame from which the camera's own motion has been removed."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from se3flow_ros.frames.poses import make_pose
+
+CARRY = 0.9
+"""Of the velocity, from one measurement to the next. Below 1, a spin that the camera cannot see
+dies away."""
+LONGEST_COAST = 0.3
+"""Seconds for which a velocity is believed."""
+AT_REST = 0.012
+"""Radians, or radii of the object, in a frame."""
+
+
+class Motion:
+    """Of the centred object. The velocity is a turn about fixed axes, then a move."""
+
+    def __init__(self, pose: np.ndarray, stamp: float, radius: float) -> None:
+        self.pose, self.stamp, self._radius = pose, stamp, radius
+        self._velocity = np.zeros(6)
+        self._pace = np.zeros(6)
+        """The mean of the recent steps, in which noise cancels."""
+
+    @property
+    def moving(self) -> bool:
+        """Whether the recent steps lead anywhere."""
+        return bool(np.linalg.norm(self._pace) > AT_REST)
+
+    def predict(self, stamp: float) -> np.ndarray:
+        """(4, 4) at a later time."""
+        if not self.moving:
+            return self.pose
+        turn, move = np.split(CARRY * self._velocity * min(stamp - self.stamp, LONGEST_COAST), 2)
+        rotation = Rotation.from_rotvec(turn).as_matrix() @ self.pose[:3, :3]
+        return make_pose(rotation, self.pose[:3, 3] + self._radius * move)
+
+    def measure(self, pose: np.ndarray, stamp: float) -> None:
+        """Take in the next pose."""
+        turn = Rotation.from_matrix(pose[:3, :3] @ self.pose[:3, :3].T)
+        step = np.r_[turn.as_rotvec(), (pose - self.pose)[:3, 3] / self._radius]
+        self._pace += 0.4 * (step - self._pace)
+        if stamp > self.stamp:
+            self._velocity += 0.6 * (step / (stamp - self.stamp) - self._velocity)
+        # Single precision would otherwise creep away from a rotation.
+        self.pose = make_pose(Rotation.from_matrix(pose[:3, :3]).as_matrix(), pose[:3, 3])
+        self.stamp = stamp
+
+    def rest(self, stamp: float) -> None:
+        """The object has not moved."""
+        self.stamp, self._velocity, self._pace = stamp, np.zeros(6), np.zeros(6)

@@ -1,0 +1,120 @@
+"""The mask that a pose and the depth imply, so that no frame waits for a segmenter."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from se3flow_ros.belief.residuals import match
+from se3flow_ros.belief.support import find_support, heights
+from se3flow_ros.errors import NotFound
+from se3flow_ros.geometry.clouds import draw
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.observation import PIXELS_PER_DIAMETER, Observation, observe_in
+from se3flow_ros.sensing.window import Window
+from se3flow_ros.tracking.looks import Looks
+from se3flow_ros.tracking.palette import Palette, shades_of
+
+NEAREST = 0.03
+"""Metres; no depth camera sees an object whose centre is nearer."""
+
+
+@dataclass(frozen=True)
+class Vicinity:
+    """The part of a frame around where an object is expected. Arrays are (H, W)."""
+
+    window: Window
+    shades: Tensor
+    free: Tensor
+    """No other object has claimed the pixel."""
+    support: Tensor | None
+    on_support: Tensor
+
+
+def look_around(
+    model: PreparedObject,
+    frame: Frame,
+    claimed: np.ndarray,
+    pose: Poses,
+    reach: float,
+    pixels: int,
+    noise: float,
+    generator: torch.Generator,
+) -> Vicinity:
+    """All within `reach` metres of the object at `pose` (1,), at up to `pixels` a diameter."""
+    K, centre = frame.intrinsics.K, pose.p[0].cpu().numpy()
+    if centre[2] < NEAREST:
+        raise NotFound("It is not in front of the camera.")
+    # A ball away from the optical axis looks longer than it is.
+    zoom = max(K[0, 0], K[1, 1]) / centre[2]
+    half = (0.6 * model.diameter + reach) * zoom * float(np.linalg.norm(centre)) / centre[2]
+    stride = math.ceil(min(model.diameter * zoom, max(frame.depth.shape)) / pixels)
+    window = Window.of(frame, (K @ centre)[:2] / centre[2], half, stride, model.device)
+    if min(window.inside.shape) < 8:
+        raise NotFound("It is outside the image.")
+
+    cloud, depth = window.cloud, window.depth
+    tolerance = 0.002 + max(0.003 * float(centre[2]), noise)
+    near = (depth.flatten() > 0) & ((cloud - pose.p).norm(dim=1) < 1.2 * model.diameter + reach)
+    around = cloud[draw(near, 1024 if near.sum() > 200 else 0, generator)]
+    around = around[distances(model, pose, around) > 0.1 * model.diameter]
+    support = find_support(around, pose.apply(0.8 * model.points[:64])[0], tolerance)
+    on_support = torch.zeros_like(depth, dtype=torch.bool)
+    if support is not None:
+        on_support = (heights(support, cloud) < tolerance).view_as(depth)
+    return Vicinity(window, shades_of(window.colour), window.read(claimed) == 0, support, on_support)
+
+
+def distances(model: PreparedObject, poses: Poses, points: Tensor) -> Tensor:
+    """(N,) metres from points to the nearest of the surfaces at `poses`."""
+    found = match(model, poses, points)
+    return model.distances(found.offsets, found.normals).amin(0)
+
+
+def predict_mask(
+    model: PreparedObject,
+    poses: Poses,
+    near: Vicinity,
+    palette: Palette,
+    noise: float,
+    reach: float,
+) -> Tensor:
+    """(H, W): what lies on the surface at any of `poses`, or within `reach` and has its colours."""
+    depth = near.window.depth
+    gaps = distances(model, poses, near.window.cloud).view_as(depth)
+    chances = palette.chances(near.shades)
+    standing = (gaps < 2.5 * noise) | (chances > 0.2)
+    mask = (gaps < reach) & (depth > 0) & torch.where(near.on_support, chances > 0.8, standing)
+    beside = F.max_pool2d(mask[None].float(), 3, 1, 1)[0] > 0
+    return (mask | (beside & (depth == 0) & (chances > 0.4))) & near.free
+
+
+def observe_at(
+    model: PreparedObject,
+    frame: Frame,
+    claimed: np.ndarray,
+    pose: Poses,
+    looks: Looks,
+    generator: torch.Generator,
+) -> Observation:
+    """An observation in full detail of the object at about `pose` (1,). Raises `NotFound`.
+
+    The mask grows into what joins it in its colours, such as a handle that the pose puts elsewhere.
+    """
+    noise, size = looks.noise, model.diameter
+    near = look_around(
+        model, frame, claimed, pose, 0.3 * size, 2 * PIXELS_PER_DIAMETER, noise, generator
+    )
+    core = predict_mask(model, pose, near, looks.palette, noise, 4 * noise)
+    palette = looks.palette.blended(Palette.of(near.shades, core), 0.5)
+    close = ((near.window.cloud - pose.p).norm(dim=1) < 0.7 * size).view_as(core)
+    alike = close & near.free & ~near.on_support & (palette.chances(near.shades) > 0.7)
+    seeds, room = core.cpu().numpy(), (core | alike).cpu().numpy()
+    grown = ndimage.binary_propagation(seeds, mask=room)
+    return observe_in(near.window, torch.tensor(grown, device=core.device))

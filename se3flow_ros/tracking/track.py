@@ -1,0 +1,246 @@
+"""One object through a stream: its state, and when a view is worth weighing in full."""
+
+import math
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from se3flow_ros.belief.belief import Belief
+from se3flow_ros.belief.study import Study
+from se3flow_ros.errors import NotFound
+from se3flow_ros.frames.poses import invert
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import fold
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.tracking.follow import Follower, Hold
+from se3flow_ros.tracking.looks import Looks
+from se3flow_ros.tracking.memory import Memory, Revision
+from se3flow_ros.tracking.motion import Motion
+from se3flow_ros.tracking.report import Report, Shot, State
+from se3flow_ros.tracking.stillness import Stillness
+
+SURE = 0.9
+NEW_VIEW = (math.radians(8), math.radians(20))
+"""The turn of the object against the camera that is worth weighing, when unsure and when sure."""
+HALF_LIFE = 0.5
+"""Seconds of occlusion that halve the confidence."""
+WANDER = np.array([0.05] * 3 + [0.5] * 3)
+"""Metres and radians a second by which a hidden object may stray from its prediction."""
+HISTORY = 600
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A hold, and the shot that it is on."""
+
+    shot: Shot
+    hold: Hold
+
+    def angle_to(self, other: "Moment") -> float:
+        """Between the directions from which the camera sees the object."""
+        eyes = torch.cat([self.hold.pose.inverse().p, other.hold.pose.inverse().p])
+        return math.acos(min(float(torch.cosine_similarity(eyes[0], eyes[1], 0)), 1.0))
+
+    def stayed_since(self, other: "Moment") -> bool:
+        """Whether the object is where it was in the world, to within hand-eye error."""
+        if self.shot.T_world_camera is None:
+            return False
+        now, then = (one.shot.camera @ one.hold.pose.numpy()[0] for one in (self, other))
+        return bool(np.linalg.norm((now - then)[:3, 3]) < 0.02 or not self.shot.at_rest)
+
+
+class Track:
+    """From the view in which an object is found until it is found anew."""
+
+    def __init__(
+        self, shot: Shot, study: Study, memory: Memory, patience: float, seed: int = 0
+    ) -> None:
+        model = self._model = study.model
+        self.memory, self._belief, self._patience = memory, memory.belief, patience
+        self._follower = Follower(model, torch.Generator(model.device).manual_seed(seed))
+        self.looks = Looks.of(study)
+        self.motion = Motion(shot.camera @ memory.first.numpy()[0], shot.stamp, model.diameter / 2)
+        self._history: deque[tuple[float, Poses]] = deque(maxlen=HISTORY)
+        nothing = np.zeros(shot.frame.depth.shape, bool)
+        self._keep(shot, self._follower.place(shot.frame, nothing, memory.first, self.looks))
+        self.weighed = self.segmented = self.now
+        """When a view was last weighed, and when last with a mask that was not predicted."""
+        self.claimed: Shot | None = None
+        """The latest shot that it has been brought up to."""
+        self._moved = self._changed = self._doubted = False
+        self._attempt: Hold | None = None
+        self._camera = shot.camera
+
+    def follow(self, shot: Shot, claimed: np.ndarray) -> bool:
+        """Try the predicted pose. True if it holds as well as before; if not, call `catch`."""
+        self._attempt, self._camera = None, shot.camera
+        motion, last = self.motion, self.now
+        tracking = self.state == State.TRACKING
+        if tracking and not motion.moving and self._unchanged(shot, claimed):
+            motion.pose = shot.camera @ last.hold.pose.numpy()[0]
+            motion.rest(shot.stamp)
+            self.now = Moment(shot, last.hold)
+            self._history.append((shot.stamp, last.hold.pose))
+            return True
+        with suppress(NotFound):
+            self._attempt = self._follower.follow(
+                shot.frame, claimed, self._starts(shot), self.looks, sticky=not motion.moving
+            )
+        if (hold := self._attempt) is None or not (tracking and hold.as_firm_as(last.hold)):
+            return False
+        self._accept(shot, hold)
+        return True
+
+    def catch(self, shot: Shot, claimed: np.ndarray, copies: list[np.ndarray]) -> None:
+        """Look further, but not nearer to where other `copies` are expected, and pick a state."""
+        hold, wider = self._attempt, None
+        with suppress(NotFound):
+            wider = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
+            centre = (shot.camera @ wider.pose.numpy()[0])[:3, 3]
+            own = math.dist(centre, self.motion.predict(shot.stamp)[:3, 3])
+            wider = None if any(math.dist(centre, copy) < own for copy in copies) else wider
+        least = hold.firmness + 0.08 if hold and hold.holds else 0.0
+        if wider and wider.convinces and wider.firmness > least:
+            self._accept(shot, wider)
+        elif hold and hold.holds:
+            self._accept(shot, hold)
+        elif hold is None:
+            self.lose("It is outside the image.")
+        elif hold.covered < 0.4 or hold.empty > 0.25:
+            self.lose("It is not where it was, nor near there.")
+        elif shot.stamp - self.motion.stamp > self._patience:
+            self.lose("It has been hidden for too long.")
+        else:
+            self.state, self.reason = State.OCCLUDED, "Something stands in front of it."
+
+    def claim(self, shot: Shot, owners: np.ndarray, number: int) -> None:
+        """Write `number` on those of its pixels that `owners` (H, W) gives to no other object."""
+        self.claimed = shot
+        if self.state == State.TRACKING:
+            rows, columns = self.now.hold.pixels
+            free = owners[rows, columns] == 0
+            owners[rows[free], columns[free]] = number
+            self._owned = owners, number
+
+    def collides(self, other: "Track") -> bool:
+        """Whether both have their centres in one place."""
+        gap = math.dist(self.motion.pose[:3, 3], other.motion.pose[:3, 3])
+        narrowest = (float(one._model.vertices.abs().amax(0).min()) for one in (self, other))
+        return gap < min(narrowest) / 2
+
+    def rebase(self, shot: Shot) -> None:
+        """The camera's pose has just become known, or unknown."""
+        pose = shot.camera @ invert(self._camera) @ self.motion.pose
+        self.motion = Motion(pose, self.motion.stamp, self._model.diameter / 2)
+
+    def glimpse(self, shot: Shot, claimed: np.ndarray) -> Hold | None:
+        """For a lost object, something like it near its last place. A full study must confirm it."""
+        with suppress(NotFound):
+            hold = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
+            return hold if hold.convinces else None
+        return None
+
+    def lose(self, reason: str) -> None:
+        """Nothing is reported of it until a new track replaces this one."""
+        self.state, self.reason = State.LOST, reason
+        self.motion.rest(self.motion.stamp)
+
+    def due(self) -> bool:
+        """Whether the present view may say something that those weighed so far did not."""
+        if self.state != State.TRACKING:
+            return False
+        now, then, sure = self.now, self.weighed, self._belief.confidence > SURE
+        if self._doubted or now.hold.shown > then.hold.shown + 0.15:
+            return now.shot is not then.shot
+        turn = now.angle_to(then)
+        # Less of the same view cannot say more.
+        if now.hold.shown < 0.8 * then.hold.shown and turn < NEW_VIEW[1]:
+            return False
+        return (
+            turn > NEW_VIEW[sure]
+            or now.hold.empty > then.hold.empty + 0.05
+            or (self._moved and now.shot.at_rest and not self.motion.moving)
+            or (self._changed and not sure and now.shot.stamp > then.shot.stamp + 0.25)
+        )
+
+    def begin_revision(self) -> tuple[Moment, bool]:
+        """The view to weigh, and whether the object has stayed in place since the last."""
+        stayed, self.weighed = self.now.stayed_since(self.weighed), self.now
+        self._moved = self.motion.moving or not self.now.shot.at_rest
+        self._changed = self._doubted = False
+        return self.now, stayed
+
+    def revise(self, revision: Revision, looks: Looks) -> None:
+        """Take in the result, however many frames have passed."""
+        self._belief, self._doubted = revision.belief, revision.doubted
+        if not revision.doubted:
+            self.looks = replace(looks, palette=self.looks.palette)
+        self.motion.pose = self.motion.pose @ revision.correction.numpy()
+        self.now, self.weighed, self.segmented = (
+            Moment(one.shot, replace(one.hold, pose=one.hold.pose @ revision.correction))
+            for one in (self.now, self.weighed, self.segmented)
+        )
+
+    def pose_at(self, stamp: float) -> Poses | None:
+        """(1,) in the optical frame, if it was tracked at about that time."""
+        nearest, pose = min(self._history, key=lambda entry: abs(entry[0] - stamp))
+        return pose if abs(nearest - stamp) < 0.2 else None
+
+    def report(self, shot: Shot, settled: bool) -> Report:
+        """For the latest shot."""
+        if self.state == State.LOST:
+            return Report(self.state, reason=self.reason)
+        if self.state == State.OCCLUDED:
+            belief = self._belief.transformed(invert(shot.camera) @ self.motion.predict(shot.stamp))
+            return Report(self.state, _aged(belief, shot.stamp - self.motion.stamp), self.reason)
+        hold, belief, (owners, number) = self.now.hold, self._belief, self._owned
+        if self.motion.moving:
+            belief = replace(belief, confidence=belief.confidence * min(hold.shown / 0.4, 1.0))
+        return Report(
+            self.state,
+            belief.transformed(invert(shot.camera) @ self.motion.pose),
+            settled=settled and not self.due(),
+            mask=lambda: owners == number,
+        )
+
+    def _unchanged(self, shot: Shot, claimed: np.ndarray) -> bool:
+        if shot.frame is not self.now.shot.frame and not self._stillness.holds(shot.frame):
+            return False
+        return bool((claimed[self.now.hold.pixels] > 0).mean() < 0.5)
+
+    def _starts(self, shot: Shot) -> Poses:
+        motion = self.motion
+        poses = [motion.predict(shot.stamp), motion.pose][: 1 + motion.moving]
+        return Poses.from_numpy(invert(shot.camera) @ np.array(poses), self._model.device)
+
+    def _accept(self, shot: Shot, hold: Hold) -> None:
+        pose = _unspun(self._model, hold.pose, self._starts(shot)[-1])
+        self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
+        self._changed = True
+        self._moved |= self.motion.moving or not shot.at_rest
+        share = 0.1 * hold.shown if hold.convinces else 0.0
+        self.looks = replace(self.looks, palette=self.looks.palette.blended(hold.palette, share))
+        self._keep(shot, replace(hold, pose=pose))
+
+    def _keep(self, shot: Shot, hold: Hold) -> None:
+        self.state, self.reason, self.now = State.TRACKING, "", Moment(shot, hold)
+        self._stillness = Stillness(hold.near.window, hold.mask, self.looks.noise)
+        self._history.append((shot.stamp, hold.pose))
+
+
+def _unspun(model: PreparedObject, pose: Poses, before: Poses) -> Poses:
+    """A round object does not turn about its axis."""
+    return fold(pose, before.R, model.symmetry) if len(model.symmetry.axes) else pose
+
+
+def _aged(belief: Belief, seconds: float) -> Belief:
+    wander = np.diag((WANDER * seconds) ** 2)
+    return replace(
+        belief,
+        modes=tuple(replace(mode, covariance=mode.covariance + wander) for mode in belief.modes),
+        confidence=belief.confidence * 0.5 ** (seconds / HALF_LIFE),
+        blur=(belief.blur[0] + WANDER[3] * seconds, belief.blur[1] + WANDER[0] * seconds),
+    )
