@@ -20,7 +20,7 @@ FEWEST_PIXELS = 25
 MOST_PARTS = 64
 TABLE_LENGTH = 0.45
 """Metres that a plane must span to be no face of an object."""
-CREASE = 0.3
+CREASE = 0.35
 """The depth of a hollow, over half its width, at which two things meet."""
 
 
@@ -52,8 +52,11 @@ class Overview:
             plane, members = refitted(cloud[drawn], members, tolerance[drawn])
             on = (heights(plane, cloud).abs() < 1.5 * tolerance).view_as(rest) & rest
             rest &= ~on
-            spread = cloud[drawn[members]]
-            if on.sum() > least and 3.5 * spread.var(0).sum().sqrt() > TABLE_LENGTH:
+            # The tops of a few boxes may lie in one plane too, but not in one piece.
+            pieces = ndimage.label(ndimage.binary_dilation(on.cpu().numpy()))[0]
+            largest = 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+            piece = cloud[(on & torch.tensor(pieces == largest, device=on.device)).flatten()]
+            if len(piece) > least / 2 and 3.5 * piece.var(0).sum().sqrt() > TABLE_LENGTH:
                 flat |= on
         # Scissors are thinner than the depth's noise.
         usual = Palette.of(self.shades, flat).own[self.shades] > 0.002
@@ -98,17 +101,21 @@ class Overview:
         known, pixel = (depth > 0).float(), depth / self.window.K[0, 0]
         nearest = 1 / F.max_pool2d((known / depth.clamp(min=1e-6))[None], 3, 1, 1)[0]
         steps = depth - nearest > 0.004 * depth**2 + 5 * pixel
-        sums = F.avg_pool2d(torch.stack([depth, known]), 3, 1, 1)
-        cloud = self.window.cloud.view(*depth.shape, 3)
-        cloud = cloud * (sums[0] / sums[1] / depth.masked_fill(depth == 0, torch.nan))[..., None]
+        sums = F.avg_pool2d(torch.stack([depth, known]), 5, 1, 2)
+        smooth = sums[0] / sums[1]
+        smooth = torch.where((smooth - depth).abs() < 0.004 * depth**2 + 2 * pixel, smooth, depth)
+        cloud = self.window.cloud.view(*depth.shape, 3) * (smooth / depth)[..., None]
         creases = torch.zeros_like(steps)
         for axis in (0, 1):
-            before, after = cloud.roll(4, axis) - cloud, cloud.roll(-4, axis) - cloud
+            before, after = cloud.roll(5, axis) - cloud, cloud.roll(-5, axis) - cloud
             inward = F.normalize(before, dim=-1) + F.normalize(after, dim=-1)
             creases |= (inward.norm(dim=-1) > 2 * CREASE) & ((inward * cloud).sum(-1) < 0)
         return steps, creases
 
     def _parts(self, region: Tensor, cut: Tensor) -> Tensor:
+        # Holes in the depth part nothing.
+        holes = (self.window.depth == 0) & (F.avg_pool2d(region[None].float(), 5, 1, 2)[0] > 0.5)
+        region = region | holes
         inner = ndimage.binary_opening((region & ~cut).cpu().numpy(), np.ones((2, 2)))
         labels, count = ndimage.label(inner)
         if count:

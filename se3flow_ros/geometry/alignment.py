@@ -7,7 +7,6 @@ Twists are in the object's frame: a turn, then a move in units of the object's r
 import torch
 from torch import Tensor
 
-from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 
 DAMPING = 2e-3
@@ -47,7 +46,12 @@ def step(poses: Poses, equations: Tensor, radius: float) -> Poses:
 
 def twisted(poses: Poses, twists: Tensor, radius: float) -> Poses:
     """`poses` moved by `twists` (K, 6)."""
-    return poses @ Poses(rotations.exp(twists[:, :3]), radius * twists[:, 3:])
+    # Cayley's map agrees with the exponential to second order, in a tenth of the operations.
+    identity = torch.eye(3, device=twists.device)
+    skew = torch.linalg.cross(identity[None], twists[:, None, :3])
+    scale = 1 + twists[:, None, :3].square().sum(2, keepdim=True) / 4
+    turns = identity + torch.baddbmm(skew, skew, skew, alpha=0.5) / scale
+    return poses @ Poses(turns, radius * twists[:, 3:])
 
 
 def loosest_line(curvature: Tensor, radius: float) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
-from se3flow_ros.belief.likelihood import measure_fit
+from se3flow_ros.belief.likelihood import measure_fit, steepness, worth
 from se3flow_ros.belief.posterior import LOOSE, lying_down
 from se3flow_ros.belief.refinement import refine
 from se3flow_ros.belief.residuals import match
@@ -28,6 +28,11 @@ NEAR, FAR = 0.08, 0.6
 FEWEST_PIXELS = 20
 SPINS = (0, -2, 2, -4, 4, -7, 7, -11, 11, -16, 16)
 """Degrees that are tried about an axis on which the shape can spin."""
+import os
+JERK = float(os.environ.get("JERK",0.03))
+"""Radians by which a predicted rotation is usually off."""
+SPIN = float(os.environ.get("SPIN",1.5))
+PIXELS = int(os.environ.get("PIX",72))
 STICKINESS = 3.0
 """Nats by which a new pose must fit better before an object at rest is taken to have moved."""
 
@@ -102,12 +107,15 @@ class Follower:
         mask = predict_mask(model, starts, near, looks.palette, noise, reach)
         pose = starts[:1]
         if (seen := self._evidence(near, mask, looks)) is not None:
-            poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], outline=False)
+            steady = partial(self._steadiness, starts[:1], steepness(model, worth(seen), noise))
+            poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], False, steady)
             if len(poses) > 1:
                 poses = poses[self._explained(poses, seen, noise, 256).argmax()[None]]
             lying = partial(lying_down, model, seen, noise)
-            poses, curvature = refine(model, poses, seen, 512, [3 * noise] * 2, prior=lying)
-            poses, costs = self._spins(poses, curvature)
+            poses, curvature = refine(
+                model, poses, seen, 512, [3 * noise] * 2, prior=lambda at: steady(at) + lying(at)
+            )
+            poses, costs = self._spins(poses, curvature - steady(poses)[:, :6, :6])
             if sticky:
                 poses, costs = poses.join(pose), F.pad(costs, (0, 1), value=-STICKINESS)
             if len(poses) > 1:
@@ -195,6 +203,14 @@ class Follower:
         shares = (1 / (1 + gaps.square())).mean(1)
         return shares - 0.02 * torch.arange(len(poses), device=shares.device)
 
+    def _steadiness(self, predicted: Poses, steep: float, poses: Poses) -> Tensor:
+        """The motion model as equations for `refine`: a turn that the view hardly sees is small."""
+        rows = poses.R.new_zeros(len(poses), 3, 7)
+        rows[..., :3] = torch.eye(3, device=rows.device)
+        turns = poses.R.mT @ predicted.R
+        rows[..., 6] = (turns - turns.mT)[:, [2, 0, 1], [1, 2, 0]] / 2
+        return rows.mT @ rows / (JERK**2 * steep)
+
     def _spins(self, pose: Poses, curvature: Tensor) -> tuple[Poses, Tensor]:
         """Depth cannot see a can turn on its axis, but its label shows it: turns, and their nats."""
         if not len(self._model.symmetry.axes):
@@ -202,5 +218,5 @@ class Follower:
             if costs[0] < LOOSE:
                 degrees = curvature.new_tensor(SPINS)
                 turns = rotations.exp(degrees.deg2rad()[:, None] * axes)
-                return pose @ symmetry.about(turns, pivots), (degrees.abs() / 4).sqrt()
+                return pose @ symmetry.about(turns, pivots), SPIN * (degrees.abs() / 4).sqrt()
         return pose, curvature.new_zeros(1)

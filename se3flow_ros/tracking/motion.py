@@ -8,6 +8,9 @@ from se3flow_ros.frames.poses import make_pose
 CARRY = 0.9
 """Of the velocity, from one measurement to the next. Below 1, a spin that the camera cannot see
 dies away."""
+import os
+GAINS = np.repeat([float(os.environ.get("BETA",0.3)), 0.6], 3)
+"""How fast the turn and the move follow their measurements, of which the turn is the noisier."""
 LONGEST_COAST = 0.3
 """Seconds for which a velocity is believed."""
 AT_REST = 0.012
@@ -38,13 +41,15 @@ class Motion:
 
     def measure(self, pose: np.ndarray, stamp: float) -> None:
         """Take in the next pose."""
-        turn = Rotation.from_matrix(pose[:3, :3] @ self.pose[:3, :3].T)
-        step = np.r_[turn.as_rotvec(), (pose - self.pose)[:3, 3] / self._radius]
+        turn = pose[:3, :3] @ self.pose[:3, :3].T
+        # The sine stands in for the angle, which is small wherever a velocity means anything.
+        step = np.r_[(turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2, (pose - self.pose)[:3, 3] / self._radius]
         self._pace += 0.4 * (step - self._pace)
         if stamp > self.stamp:
-            self._velocity += 0.6 * (step / (stamp - self.stamp) - self._velocity)
+            self._velocity += GAINS * (step / (stamp - self.stamp) - self._velocity)
         # Single precision would otherwise creep away from a rotation.
-        self.pose = make_pose(Rotation.from_matrix(pose[:3, :3]).as_matrix(), pose[:3, 3])
+        left, _, right = np.linalg.svd(pose[:3, :3])
+        self.pose = make_pose(left @ right, pose[:3, 3])
         self.stamp = stamp
 
     def rest(self, stamp: float) -> None:

@@ -43,6 +43,11 @@ class Palette:
         """That each pixel is the object's, from its colour alone."""
         return (self.own / (self.own + self.around + RARE))[shades]
 
+    def foreign(self, shades: Tensor, others: Tensor, size: int) -> Tensor:
+        """The pixels whose colour is far commoner on `others` than on the object of `size`."""
+        counts = torch.bincount(shades[others], minlength=BINS**3)
+        return (counts > 3 + 8 * size * self.own)[shades]
+
     def likeness(self, other: Palette) -> float:
         """Between the objects' colours: 1 if they are the same, 0 if none is shared."""
         return float((self.own * other.own).sqrt().sum())

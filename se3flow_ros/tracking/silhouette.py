@@ -86,10 +86,16 @@ def predict_mask(
     reach: float,
 ) -> Tensor:
     """(H, W): what lies on the surface at any of `poses`, or within `reach` and has its colours."""
-    depth = near.window.depth
-    gaps = distances(model, poses, near.window.cloud).view_as(depth)
+    depth, cloud = near.window.depth, near.window.cloud
+    radii = (cloud - poses.p[0]).norm(dim=1)
+    within = (radii < 0.7 * model.diameter + reach).nonzero()[:, 0]
+    gaps = torch.full_like(radii, torch.inf)
+    gaps = gaps.index_copy(0, within, distances(model, poses, cloud[within])).view_as(depth)
     chances = palette.chances(near.shades)
-    standing = (gaps < 2.5 * noise) | (chances > 0.2)
+    # A neighbour that touches the object lies on its surface too, but goes on beyond it.
+    apart = (gaps > max(reach, 0.08 * model.diameter)) & gaps.isfinite() & ~near.on_support
+    foreign = palette.foreign(near.shades, apart, int((gaps < reach).sum()))
+    standing = ((gaps < 2.5 * noise) | (chances > 0.2)) & ~foreign
     mask = (gaps < reach) & (depth > 0) & torch.where(near.on_support, chances > 0.8, standing)
     beside = F.max_pool2d(mask[None].float(), 3, 1, 1)[0] > 0
     return (mask | (beside & (depth == 0) & (chances > 0.4))) & near.free

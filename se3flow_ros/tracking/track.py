@@ -14,7 +14,6 @@ from se3flow_ros.errors import NotFound
 from se3flow_ros.frames.poses import invert
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold
-from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.tracking.follow import Follower, Hold
 from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.memory import Memory, Revision
@@ -217,7 +216,10 @@ class Track:
         return Poses.from_numpy(invert(shot.camera) @ np.array(poses), self._model.device)
 
     def _accept(self, shot: Shot, hold: Hold) -> None:
-        pose = _unspun(self._model, hold.pose, self._starts(shot)[-1])
+        pose, symmetry = hold.pose, self._model.symmetry
+        if len(symmetry.axes):
+            # A round object does not turn about its axis.
+            pose = fold(pose, self._starts(shot).R[-1], symmetry)
         self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
         self._changed = True
         self._moved |= self.motion.moving or not shot.at_rest
@@ -229,11 +231,6 @@ class Track:
         self.state, self.reason, self.now = State.TRACKING, "", Moment(shot, hold)
         self._stillness = Stillness(hold.near.window, hold.mask, self.looks.noise)
         self._history.append((shot.stamp, hold.pose))
-
-
-def _unspun(model: PreparedObject, pose: Poses, before: Poses) -> Poses:
-    """A round object does not turn about its axis."""
-    return fold(pose, before.R, model.symmetry) if len(model.symmetry.axes) else pose
 
 
 def _aged(belief: Belief, seconds: float) -> Belief:
