@@ -1,13 +1,16 @@
 # Every pose that an object may have. Poses are those of the mesh file's frame.
 uint8 SEARCHING=0  # Not seen yet.
-uint8 TRACKING=1   # Seen in this image. Only in this state are the fields below filled.
+uint8 TRACKING=1   # Measured in this image.
 uint8 LOST=2       # Seen before, but not in this image.
+uint8 OCCLUDED=3   # Hidden behind something. The poses are predicted, and confidence falls.
 
 std_msgs/Header header  # The image's stamp.
 string object
 uint8 state
 string reason  # Why the object was not found.
+bool settled   # False while the camera moves, or a new view has yet to be weighed.
 
+# Filled when TRACKING or OCCLUDED.
 geometry_msgs/Pose[] hypotheses  # The heaviest first.
 float64[] weights                # They sum to 1.
 Mode[] modes                     # The first holds the best pose.

@@ -14,6 +14,7 @@ from se3flow_ros.nodes.simulation import SimConfig
 from se3flow_ros.pipeline.cell import CellConfig
 from se3flow_ros.pipeline.perceive import EstimateConfig
 from se3flow_ros.pipeline.pick import PickConfig
+from se3flow_ros.pipeline.track import TrackConfig
 from se3flow_ros.sensing.sam2 import Sam2Config
 from se3flow_ros.views.planner import ViewConfig
 
@@ -23,6 +24,7 @@ GROUPS = {
     "sam2": Sam2Config,
     "pose": PoseConfig,
     "estimate": EstimateConfig,
+    "track": TrackConfig,
     "fusion": FusionConfig,
     "cell": CellConfig,
     "view": ViewConfig,

@@ -162,11 +162,11 @@ class Detections:
 
 
 def result_rows(
-    image: Image, number: int, poses: Iterable[np.ndarray], score: float, seconds: float
+    scene: int, image: int, number: int, poses: Iterable[np.ndarray], score: float, seconds: float
 ) -> list[str]:
     """Lines of a BOP result file."""
     return [
-        f"{image.scene},{image.number},{number},{score:.6f},"
+        f"{scene},{image},{number},{score:.6f},"
         f"{' '.join(f'{value:.8f}' for value in pose[:3, :3].flat)},"
         f"{' '.join(f'{value * 1000:.4f}' for value in pose[:3, 3])},{seconds:.4f}"
         for pose in poses

@@ -9,9 +9,9 @@ import numpy as np
 from se3flow_ros.cli import options
 from se3flow_ros.errors import NotFound, Se3FlowError
 from se3flow_ros.objects.prepared import find_object
+from se3flow_ros.pipeline.detect import Detector
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
-from se3flow_ros.sensing.files import read_frame, read_mask
-from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
+from se3flow_ros.sensing.files import read_frame
 
 
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
@@ -21,19 +21,16 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     inputs = [path.resolve() for path in (args.rgb, args.depth, args.mask) if path]
     if args.picture and args.picture.resolve() in inputs:
         raise Se3FlowError(f"The picture would overwrite the input {args.picture}.")
-    if args.mask:
-        mask = read_mask(args.mask)
-        frame.check_size("mask", mask.shape)
-    else:
-        prompt = Prompt(tuple(args.box or args.point))
-        prompt.corners(*frame.depth.shape)
-        mask = MaskTracker(options.sam2(args), prompt).update(frame.colour)
-
+    sam2 = options.sam2(args)
+    mask = options.given_mask(args, frame, sam2)
     estimator = Estimator(folder, options.dinov2(args), config)
     if args.picture:
         from se3flow_ros.evaluation import plots
     try:
-        belief = estimator.estimate(frame, mask, args.seed)
+        if mask is None:
+            belief, _ = Detector(estimator).estimate(frame, sam2, args.seed)
+        else:
+            belief = estimator.estimate(frame, mask, args.seed)
     except NotFound as error:
         say(f"Not found. {error}")
         if args.picture:

@@ -5,6 +5,7 @@ import importlib
 import json
 import math
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from se3flow_ros.errors import Se3FlowError
@@ -24,14 +25,21 @@ def seed(text: str) -> int:
     return int(text)
 
 
-def picture(text: str) -> Path:
-    """A picture that can be written, checked before the work that leads to it."""
-    path = Path(text)
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
-        raise argparse.ArgumentTypeError(f"{text} must end in .png, .jpg, .pdf or .svg")
-    if not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist")
-    return path
+def output(*suffixes: str) -> Callable[[str], Path]:
+    """A file that can be written, checked before the work that leads to it."""
+
+    def check(text: str) -> Path:
+        path = Path(text)
+        if path.suffix.lower() not in suffixes or path.is_dir():
+            raise argparse.ArgumentTypeError(f"{text} must end in {' or '.join(suffixes)}")
+        if not path.parent.is_dir():
+            raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist")
+        return path
+
+    return check
+
+
+picture = output(".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -84,13 +92,25 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="BOP JSON, ROS YAML or a 3x3 matrix",
     )
-    estimate.add_argument("--depth-scale", type=positive, metavar="S", help="metres per depth unit")
-    where = estimate.add_mutually_exclusive_group(required=True)
-    where.add_argument("--mask", type=Path, metavar="FILE")
-    where.add_argument("--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"))
-    where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"))
-    estimate.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
     estimate.add_argument("--picture", type=picture, metavar="FILE", help="save the hypotheses")
+
+    track = command("track", "follow objects through a recording")
+    track.add_argument("objects", nargs="+", metavar="OBJECT", help="once for each copy")
+    track.add_argument("source", type=Path, metavar="SOURCE", help="a folder with rgb/ and depth/")
+    track.add_argument("--camera", type=Path, metavar="FILE", help="if SOURCE holds none")
+    track.add_argument("--out", required=True, type=output(".csv"), metavar="FILE", help="BOP rows")
+    track.add_argument(
+        "--video", type=output(".mp4", ".mkv", ".mov"), metavar="FILE", help="save an overlay"
+    )
+    track.add_argument("--fps", type=positive, default=30.0, help="of the recording (30)")
+
+    for sub in (estimate, track):
+        sub.add_argument("--depth-scale", type=positive, metavar="S", help="metres per depth unit")
+        where = sub.add_mutually_exclusive_group()
+        where.add_argument("--mask", type=Path, metavar="FILE", help="without, it is searched for")
+        where.add_argument("--box", type=float, nargs=4, metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"))
+        where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"))
+        sub.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
 
     evaluate = command("evaluate", "estimate every instance of a BOP data set, and report")
     evaluate.add_argument("dataset", type=Path, metavar="DATASET")
@@ -105,8 +125,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--detections", type=Path, metavar="FILE", help="BOP's JSON, in place of true masks"
     )
 
-    for sub in (estimate, evaluate):
+    for sub in (estimate, track, evaluate):
         sub.add_argument("--sampler", choices=("auto", "flow", "search"))
+    for sub in (estimate, evaluate):
         sub.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer"))
         sub.add_argument("--hypotheses", type=int, metavar="N")
         sub.add_argument("--steps", type=int, metavar="N", help="of the flow")

@@ -4,9 +4,13 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any, TypeVar
 
+import numpy as np
+
 from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.networks import DINOV2, SAM2, choose_device
-from se3flow_ros.sensing.sam2 import Sam2, Sam2Config
+from se3flow_ros.sensing.files import read_mask
+from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.sam2 import Prompt, Sam2, Sam2Config
 
 Config = TypeVar("Config", bound=Any)
 
@@ -25,3 +29,14 @@ def dinov2(args: Namespace) -> Dinov2:
 def sam2(args: Namespace) -> Sam2:
     """As `--sam2` and `--device` say."""
     return Sam2(choose_device(args.device), Sam2Config(model=args.sam2 or SAM2))
+
+
+def given_mask(args: Namespace, frame: Frame, segmenter: Sam2) -> np.ndarray | None:
+    """What `--mask`, `--box` or `--point` marks in the frame."""
+    if args.mask:
+        mask = read_mask(args.mask)
+        frame.check_size("mask", mask.shape)
+        return mask
+    if args.box or args.point:
+        return segmenter.mask(frame.colour, Prompt(tuple(args.box or args.point)))
+    return None

@@ -29,7 +29,9 @@ class Overview:
 
     def __init__(self, frame: Frame, claimed: np.ndarray, device: torch.device) -> None:
         size = np.array(frame.depth.shape[::-1])
-        self.window = Window.of(frame, size / 2, size.max(), math.ceil(size.max() / COLUMNS), device)
+        self.window = Window.of(
+            frame, size / 2, size.max(), math.ceil(size.max() / COLUMNS), device
+        )
         self.open = (self.window.depth > 0) & ~self.window.read(claimed)
         """Pixels with a depth that no object has claimed."""
         self._generator = torch.Generator(device).manual_seed(0)
@@ -40,7 +42,7 @@ class Overview:
         rest = self.open.clone()
         cloud, depth = self.window.cloud, self.window.depth
         tolerance = (0.003 + 0.004 * depth**2).flatten()
-        least, flat = 0.08 * self.open.sum(), torch.zeros_like(rest)
+        least, flat = 0.08 * int(self.open.sum()), torch.zeros_like(rest)
         for _ in range(3):
             if rest.sum() < max(least, FEWEST_PIXELS):
                 break

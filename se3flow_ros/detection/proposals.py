@@ -38,7 +38,7 @@ class Proposal:
     description: Tensor | None = None
 
     def suits(self, model: PreparedObject) -> bool:
-        """Whether the object could fill it. A convex body shows a quarter of its area on average."""
+        """Whether it has the object's size. A convex body shows about a quarter of its area."""
         return 0.25 < self.length / model.diameter < 1.2 and 0.02 < self.area / model.area < 0.6
 
     def mask(self) -> np.ndarray:
@@ -69,7 +69,9 @@ class Proposals:
         colour = (overview.window.colour * 255).round().byte().cpu().numpy()
         masks = torch.tensor(self.segmenter.readings(colour, seeds), device=self._dino.device)
         masks &= ~overview.window.read(self.claimed)
-        standing = (masks & overview.standing).sum((1, 2)) > 0.3 * (masks & overview.open).sum((1, 2))
+        standing = (masks & overview.standing).sum((1, 2)) > 0.3 * (masks & overview.open).sum(
+            (1, 2)
+        )
         return self._measured(masks[standing])
 
     def coloured(self, palette: Palette) -> list[Proposal]:

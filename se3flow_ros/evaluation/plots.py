@@ -136,12 +136,13 @@ def save_estimate(path: Path, frame: Frame, model: PreparedObject, belief: Belie
     figure.savefig(path, dpi=110)
 
 
-def save_not_found(path: Path, frame: Frame, mask: np.ndarray, reason: str) -> None:
-    """The image with the mask that was tried."""
+def save_not_found(path: Path, frame: Frame, mask: np.ndarray | None, reason: str) -> None:
+    """The image with the mask that was tried, if one was."""
     figure = Figure(figsize=(8, 6), layout="constrained")
     axes = figure.add_subplot()
     axes.imshow(frame.colour)
-    axes.imshow(np.ma.masked_equal(mask, False), cmap="autumn", alpha=0.5)
+    if mask is not None:
+        axes.imshow(np.ma.masked_equal(mask, False), cmap="autumn", alpha=0.5)
     axes.set_title(f"Not found. {reason}", fontsize=10, wrap=True, parse_math=False)
     axes.set_axis_off()
     figure.savefig(path, dpi=110)

@@ -117,9 +117,10 @@ class Evaluation:
         record: Record = {"scene": image.scene, "image": image.number, "seconds": seconds}
         record |= {"poses": [], "hypotheses": [], "instances": []}
         for number, belief in beliefs:
-            record["poses"] += result_rows(image, number, [belief.pose], belief.confidence, seconds)
+            key = image.scene, image.number, number
+            record["poses"] += result_rows(*key, [belief.pose], belief.confidence, seconds)
             samples = belief.samples(50)
-            record["hypotheses"] += result_rows(image, number, samples, 1 / len(samples), seconds)
+            record["hypotheses"] += result_rows(*key, samples, 1 / len(samples), seconds)
         for instance in image.instances:
             outcome, shape = outcomes[instance.index], self.shapes[instance.number]
             entry: Record = {"index": instance.index, "object": instance.number, "score": {}}

@@ -37,14 +37,14 @@ class Dinov2:
     """Frozen DINOv2, from a hub name or a folder."""
 
     def __init__(self, device: torch.device, name: str = DINOV2) -> None:
-        self.device, self._name = device, name
+        self.device, self.name = device, name
 
     @cached_property
     def network(self) -> Any:
         """Loaded on first use, which only a flow or a detection makes."""
         from transformers import Dinov2Model
 
-        return load_pretrained(Dinov2Model, self._name, self.device)
+        return load_pretrained(Dinov2Model, self.name, self.device)
 
     def __call__(self, images: Tensor) -> Tensor:
         """Patch features (B, P, C) of images (B, 3, H, W) in [0, 1]."""

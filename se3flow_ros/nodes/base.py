@@ -5,12 +5,14 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import (
@@ -20,6 +22,7 @@ from rclpy.qos import (
     ReliabilityPolicy,
 )
 from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.task import Future
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.msg import Outcome
@@ -129,6 +132,20 @@ class BaseNode(Node):
             return response
 
         self.create_service(kind, name, callback)
+
+    def serve_slowly(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
+        """As `serve`, on a thread of its own, so that the node goes on listening meanwhile."""
+        lane = ThreadPoolExecutor(1)
+
+        async def callback(request: Any, response: Any) -> Any:
+            done = Future(executor=self.executor)
+            lane.submit(
+                lambda: done.set_result(self.outcome_of(lambda: handler(request, response)))
+            )
+            response.outcome = await done
+            return response
+
+        self.create_service(kind, name, callback, callback_group=MutuallyExclusiveCallbackGroup())
 
     def outcome_of(self, job: Callable[[], Any]) -> Any:
         """Run `job`. No error ends the node."""

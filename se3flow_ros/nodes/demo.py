@@ -45,7 +45,7 @@ class Demo(Client):
         for kind, name, kept in (
             (Image, graph.COLOUR, 30),
             (CameraInfo, graph.CAMERA_INFO, 1),
-            (Image, topic(NAME, "mask"), 5),
+            (Image, topic(NAME, "mask"), 10),
             (PoseArray, topic(NAME, "hypotheses"), 5),
             (msg.Belief, topic(NAME, "belief"), 1),
         ):
@@ -83,7 +83,7 @@ class Demo(Client):
                     next((m for m in self._heard[n] if m.header.stamp == stamp), None)
                     for n in names
                 ]
-                if messages.seconds(belief.header) > since and all(parts):
+                if messages.seconds(belief.header) > since and belief.settled and all(parts):
                     return [belief, *parts]
             return None
 

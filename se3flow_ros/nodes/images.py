@@ -1,19 +1,14 @@
-"""Image and camera messages, and the queue that pairs them by stamp."""
+"""Image and camera messages."""
 
 import array
-import threading
-from collections import deque
 from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, Image
 
-from se3flow_ros.errors import Code, Se3FlowError
-from se3flow_ros.nodes.base import BaseNode
-from se3flow_ros.nodes.graph import CAMERA_INFO, COLOUR, DEPTH
-from se3flow_ros.nodes.messages import seconds
-from se3flow_ros.sensing.frame import Frame, Intrinsics
-from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.pixels import object_mask
 
 LAYOUTS = {
     "rgb8": ("u1", 3, [0, 1, 2]),
@@ -28,10 +23,6 @@ LAYOUTS = {
     "64FC1": ("f8", 1, None),
 }
 """For each encoding: the number type, the channels, and which of them are red, green and blue."""
-STAMP_TOLERANCE = 0.02
-QUEUE_SECONDS = 10.0
-QUEUE_BYTES = 256 << 20
-"""Each topic's queue must outlast SAM2, whose mask arrives with the stamp of an older image."""
 
 
 def pixels(image: Any) -> np.ndarray:
@@ -90,52 +81,3 @@ def to_camera_info(header: Any, frame: Frame) -> Any:
         r=np.eye(3).flatten(),
         p=np.pad(K, ((0, 0), (0, 1))).flatten(),
     )
-
-
-class FrameQueue:
-    """The camera's recent messages, decoded only when they are asked for."""
-
-    def __init__(self, node: BaseNode) -> None:
-        self._node, self._lock = node, threading.Lock()
-        self._queues: dict[str, deque[Any]] = {COLOUR: deque(), DEPTH: deque()}
-        self._info: Any = None
-        node.sensor_input(Image, COLOUR, lambda image: self._add(COLOUR, image))
-        node.sensor_input(Image, DEPTH, lambda image: self._add(DEPTH, image))
-        node.sensor_input(CameraInfo, CAMERA_INFO, lambda info: setattr(self, "_info", info))
-
-    def check(self) -> None:
-        """Raise unless every topic has delivered."""
-        heard = {**self._queues, CAMERA_INFO: self._info}
-        if silent := [self._node.resolve_topic_name(topic) for topic in heard if not heard[topic]]:
-            raise Se3FlowError(f"Nothing arrives on {', '.join(silent)}.", Code.NOT_READY)
-
-    def at(self, stamp: float) -> tuple[Any, Frame]:
-        """The frame taken at `stamp`, with its colour image's header."""
-        self.check()
-        colour, depth, info = self._nearest(COLOUR, stamp), self._nearest(DEPTH, stamp), self._info
-        intrinsics = Intrinsics.of(info.k, (info.height, info.width), info.distortion_model, info.d)
-        return colour.header, Frame(from_colour(colour), depth_in_metres(pixels(depth)), intrinsics)
-
-    def _add(self, topic: str, image: Any) -> None:
-        with self._lock:
-            queue, stamp = self._queues[topic], seconds(image.header)
-            queue.append(image)
-            while len(queue) > 2 and (
-                abs(stamp - seconds(queue[0].header)) > QUEUE_SECONDS
-                or len(queue) * len(image.data) > QUEUE_BYTES
-            ):
-                queue.popleft()
-        self._node.wake.set()
-
-    def _nearest(self, topic: str, stamp: float) -> Any:
-        with self._lock:
-            image = min(
-                reversed(self._queues[topic]), key=lambda image: abs(seconds(image.header) - stamp)
-            )
-        if (gap := abs(seconds(image.header) - stamp)) > STAMP_TOLERANCE:
-            raise Se3FlowError(
-                f"The nearest image on {self._node.resolve_topic_name(topic)} is {gap:.3g} s from "
-                "the mask's stamp. A mask needs its image's stamp, and depth the same as colour.",
-                Code.NOT_READY,
-            )
-        return image

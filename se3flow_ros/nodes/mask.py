@@ -1,5 +1,6 @@
-"""The mask node: SAM2 follows each prompted object."""
+"""The mask node: SAM2, when a prompt or the pose node asks for it."""
 
+import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,11 @@ from se3flow_ros.nodes.graph import COLOUR
 from se3flow_ros.nodes.images import from_colour, to_image
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.parameters import ComputeConfig
+from se3flow_ros.nodes.segmenter import SEGMENT
+from se3flow_ros.pipeline.perceive import EstimateConfig
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt, Sam2, Sam2Config
+
+MOST_POINTS = 256
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class MaskConfig:
 
     prompts: tuple[str, ...] = ()
     """Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`."""
+    follow: bool = False
+    """Whether SAM2 goes on masking a prompted object in every image that it can keep up with. It
+    always does when `estimate.selection` is not `belief`, since nothing is tracked then."""
 
 
 class MaskNode(BaseNode):
@@ -32,9 +40,14 @@ class MaskNode(BaseNode):
 
     def __init__(self) -> None:
         super().__init__("mask")
-        self._opening = dict(map(_parse, self.config("mask", MaskConfig).prompts))
+        config = self.config("mask", MaskConfig)
+        self._opening = dict(map(_parse, config.prompts))
+        self._follow = (
+            config.follow or self.config("estimate", EstimateConfig).selection != "belief"
+        )
         device = choose_device(self.config("compute", ComputeConfig).device)
         self._sam2 = Sam2(device, self.config("sam2", Sam2Config))
+        self._sam2.model.eval()
         self._image: Any = None
         self._done: Any = None
         self._outputs: dict[str, Any] = {}
@@ -43,26 +56,27 @@ class MaskNode(BaseNode):
         self._objects = ObjectList(self, self._add)
         self.sensor_input(Image, COLOUR, self._on_image)
         self.serve(srv.Prompt, "prompt", self._on_prompt)
+        self.serve_slowly(srv.Segment, SEGMENT, self._on_segment)
 
     def work(self) -> None:
-        """Start the new trackers on the images they were prompted in, then advance all."""
+        """Mask the prompted objects in the images they were prompted in, and those followed."""
         if (image := self._image) is None:
             raise Se3FlowError(f"Nothing arrives on {self.resolve_topic_name(COLOUR)}.")
         fresh, self._done = image is not self._done, image
-        for name in list(self._outputs):
-            if name in self._opening:
+        for name, output in list(self._outputs.items()):
+            if name in self._opening and output.get_subscription_count():
                 self._prompted[name] = self._opening.pop(name), image
             if name in self._prompted:
                 prompt, shown = self._prompted.pop(name)
-                self._trackers[name] = MaskTracker(self._sam2, prompt)
-                self.attempt(name, partial(self._track, name, shown))
-            elif name not in self._trackers:
-                self.problem(name, "It has no mask until the prompt service shows it.")
-            elif fresh:
-                self.attempt(name, partial(self._track, name, image))
+                tracker = MaskTracker(self._sam2, prompt)
+                if self._follow:
+                    self._trackers[name] = tracker
+                self.attempt(name, partial(self._mask, name, tracker, shown))
+            elif fresh and name in self._trackers:
+                self.attempt(name, partial(self._mask, name, self._trackers[name], image))
 
-    def _track(self, name: str, image: Any) -> None:
-        mask = self._trackers[name].update(from_colour(image))
+    def _mask(self, name: str, tracker: MaskTracker, image: Any) -> None:
+        mask = tracker.update(from_colour(image))
         if output := self._outputs.get(name):
             output.publish(to_image(image.header, mask.astype(np.uint8) * 255, "mono8"))
 
@@ -78,7 +92,8 @@ class MaskNode(BaseNode):
 
     def _on_image(self, image: Any) -> None:
         self._image = image
-        self.wake.set()
+        if self._trackers or self._opening:
+            self.wake.set()
 
     def _on_prompt(self, request: Any, _: Any) -> None:
         name, prompt = self._objects.resolve(request.object), Prompt(tuple(request.coordinates))
@@ -89,6 +104,16 @@ class MaskNode(BaseNode):
         prompt.corners(*from_colour(image).shape[:2])
         self._prompted[name] = prompt, image
         self.wake.set()
+
+    def _on_segment(self, request: Any, response: Any) -> None:
+        colour, points = from_colour(request.image), np.array(request.points)
+        if not len(points):
+            masks = self._sam2.mask(colour, Prompt(tuple(request.prompt)))
+        elif len(points) % 2 or len(points) > 2 * MOST_POINTS or not np.isfinite(points).all():
+            raise Se3FlowError(f"Give up to {MOST_POINTS} points, as pairs of finite numbers.")
+        else:
+            masks = self._sam2.readings(colour, points.reshape(-1, 2))
+        response.masks = array.array("B", np.packbits(masks).tobytes())
 
 
 def _parse(text: str) -> tuple[str, Prompt]:

@@ -14,6 +14,7 @@ from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.frames.poses import from_quaternion, make_pose, to_quaternion
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.grasping.grasp import Grasp
+from se3flow_ros.tracking.report import Report
 from se3flow_ros.views.view import View
 
 
@@ -38,8 +39,8 @@ def to_point(position: np.ndarray) -> Any:
 def to_poses(Ts: np.ndarray) -> list[Any]:
     """A `Pose` for each of (N, 4, 4)."""
     return [
-        Pose(position=to_point(position), orientation=Quaternion(**_fields("xyzw", xyzw)))
-        for position, xyzw in zip(*to_quaternion(Ts), strict=True)
+        Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=i, y=j, z=k, w=w))
+        for x, y, z, i, j, k, w in np.hstack(to_quaternion(Ts)).tolist()
     ]
 
 
@@ -69,18 +70,31 @@ def from_transform(transform: Any) -> np.ndarray:
     )
 
 
+def to_mode(mode: Mode) -> Any:
+    """Our `Mode` message."""
+    message = msg.Mode(mass=mode.mass)
+    message.pose.pose, message.pose.covariance = to_pose(mode.pose), mode.covariance.flatten()
+    return message
+
+
+def to_report(header: Any, name: str, report: Report) -> Any:
+    """Our `Belief` message, in any state."""
+    message = to_belief(header, name, report.belief) if report.belief else msg.Belief()
+    message.header, message.object, message.state = header, name, int(report.state)
+    message.reason, message.settled = report.reason, report.settled
+    return message
+
+
 def to_belief(header: Any, name: str, belief: Belief) -> Any:
     """Our `Belief` message, for an object that was found."""
-    modes = [msg.Mode(mass=mode.mass) for mode in belief.modes]
-    for message, mode in zip(modes, belief.modes, strict=True):
-        message.pose.pose, message.pose.covariance = to_pose(mode.pose), mode.covariance.flatten()
     return msg.Belief(
         header=header,
         object=name,
         state=msg.Belief.TRACKING,
+        settled=True,
         hypotheses=to_poses(belief.poses),
         weights=belief.weights.tolist(),
-        modes=modes,
+        modes=list(map(to_mode, belief.modes)),
         confidence=belief.confidence,
         blur=belief.blur,
         corners=[to_point(corner) for corner in belief.corners],

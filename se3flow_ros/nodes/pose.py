@@ -1,36 +1,37 @@
-"""The pose node: from each mask and its frame to a belief. It owns the list of objects."""
+"""The pose node: from each frame to every object's belief. It owns the list of objects."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
-from sensor_msgs.msg import Image
+from geometry_msgs.msg import PointStamped
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from se3flow_ros import msg, srv
-from se3flow_ros.belief.fusion import Fusion, FusionConfig
-from se3flow_ros.errors import Code, NotFound, Se3FlowError
+from se3flow_ros.belief.fusion import FusionConfig
+from se3flow_ros.errors import Code
 from se3flow_ros.flow.condition import Dinov2
-from se3flow_ros.frames.poses import invert
 from se3flow_ros.networks import DINOV2, choose_device
 from se3flow_ros.nodes import markers, messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode, spin
-from se3flow_ros.nodes.images import FrameQueue, from_mask
-from se3flow_ros.nodes.objects import OBJECTS, check_name, topic
+from se3flow_ros.nodes.detections import Detections
+from se3flow_ros.nodes.images import from_mask
+from se3flow_ros.nodes.objects import OBJECTS, check_name
 from se3flow_ros.nodes.parameters import ComputeConfig
+from se3flow_ros.nodes.segmenter import RemoteSegmenter
+from se3flow_ros.nodes.shots import Shots, Stamped
+from se3flow_ros.nodes.topics import ObjectTopics
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.nodes.workspace import Workspace
 from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.pipeline.track import TrackConfig, Tracker
+from se3flow_ros.tracking.report import Report, State
 
-OUTPUTS = {"hypotheses": PoseArray, "pose": PoseWithCovarianceStamped, "belief": msg.Belief}
-STRAGGLER_SECONDS = 0.5
-"""How long a mask waits for its frame and transform before a newer mask may replace it."""
+CLICKS = "/clicked_point"
 
 
 @dataclass(frozen=True)
@@ -45,131 +46,111 @@ class PoseConfig:
     """A hub name or a folder."""
 
 
-@dataclass
-class Target:
-    """One object's estimator, topics and masks."""
-
-    folder: Path
-    estimator: Estimator
-    fusion: Fusion
-    outputs: dict[str, Any]
-    unsubscribe: Callable[[], None]
-    newest: Any = None
-    current: tuple[Any, float] | None = None
-    """The mask that is being worked on, and since when."""
-    seen: bool = False
-
-
 class PoseNode(BaseNode):
-    """Outputs carry the image's stamp, and use the camera's pose at that stamp."""
+    """Always takes the newest frame. Outputs carry its stamp, and use the camera's pose then."""
 
     def __init__(self) -> None:
         super().__init__("pose")
-        self._config = self.config("pose", PoseConfig)
-        self._estimate_config = self.config("estimate", EstimateConfig)
-        device = choose_device(self.config("compute", ComputeConfig).device)
-        self._dino = Dinov2(device, self._config.dinov2)
-        self._frames, self._transforms = FrameQueue(self), Transforms(self)
-        self._fusion_config = self.config("fusion", FusionConfig)
-        self._workspace = Workspace(self, self._transforms)
-        self._targets: dict[str, Target] = {}
+        config, self._estimate = (
+            self.config("pose", PoseConfig),
+            self.config("estimate", EstimateConfig),
+        )
+        self._dino = Dinov2(
+            choose_device(self.config("compute", ComputeConfig).device), config.dinov2
+        )
+        transforms, self._segmenter = Transforms(self), RemoteSegmenter(self)
+        self._workspace = Workspace(self, transforms)
+        self._shots = Shots(self, transforms, config.output_frame)
+        self._tracker = Tracker(
+            None, self.config("track", TrackConfig), self.config("fusion", FusionConfig), True
+        )
+        self._topics: dict[str, ObjectTopics] = {}
+        self._folders: dict[str, Path] = {}
+        self._changing, self._click = threading.Lock(), None
         self._list = self.output(msg.Objects, OBJECTS, LATCHED)
-        self._markers = self.output(MarkerArray, markers.MARKERS)
-        for entry in self._config.objects:
+        self._markers, self._detections = (
+            self.output(MarkerArray, markers.MARKERS),
+            Detections(self),
+        )
+        for entry in config.objects:
             name, named, folder = entry.partition("=")
             arguments = (name, folder) if named else (Path(entry).name, entry)
             self.attempt(entry, partial(self._add, *arguments))
         self._announce()
-        self.serve(
-            srv.AddObject, "add_object", lambda request, _: self._add(request.name, request.folder)
-        )
-        self.serve(srv.RemoveObject, "remove_object", lambda request, _: self._remove(request.name))
+        self.input(PointStamped, CLICKS, lambda click: setattr(self, "_click", click))
+        self.serve(srv.AddObject, "add_object", lambda ask, _: self._add(ask.name, ask.folder))
+        self.serve(srv.RemoveObject, "remove_object", lambda ask, _: self._remove(ask.name))
 
     def work(self) -> None:
-        """Estimate from each object's newest mask."""
-        self.attempt("camera", self._frames.check)
-        for name, target in list(self._targets.items()):
-            overdue = (
-                target.current is None or time.monotonic() - target.current[1] > STRAGGLER_SECONDS
-            )
-            if overdue and target.newest is not None:
-                target.current, target.newest = (target.newest, time.monotonic()), None
-            if target.current is not None:
-                outcome = self.outcome_of(partial(self._estimate, name, target, target.current[0]))
-                self.problem(name, outcome.message)
-                if outcome.code != Code.NOT_READY:
-                    target.current = None
+        """Take in the masks and the click, then track the newest frame."""
+        with self._changing:
+            self._tracker.segmenter = self._segmenter if self._segmenter.ready() else None
+            for name, topics in self._topics.items():
+                if (mask := topics.mask()) is not None:
+                    outcome = self.outcome_of(partial(self._take_mask, name, mask))
+                    self.problem(f"{name}'s mask", outcome.message)
+                    if outcome.code != Code.NOT_READY:
+                        topics.done()
+            self.attempt("camera", self._track)
 
-    def _estimate(self, name: str, target: Target, mask: Any) -> None:
-        source, frame = self._frames.at(messages.seconds(mask.header))
-        header = Header(stamp=source.stamp, frame_id=self._config.output_frame or source.frame_id)
-        stamp, model, outputs = messages.seconds(source), target.estimator.model, target.outputs
-        T_output_camera = self._transforms.lookup(header.frame_id, source.frame_id, stamp)
-        camera = self._workspace.camera(source.frame_id, stamp)
-        try:
-            region = from_mask(mask)
-            if camera is None:
-                belief = target.estimator.estimate(frame, region).transformed(T_output_camera)
-            else:
-                belief = target.estimator.fuse(target.fusion, frame, region, *camera)
-                self._workspace.observe(name, source, frame, region, *camera)
-                belief = belief.transformed(T_output_camera @ invert(camera[0]))
-        except Se3FlowError as error:
-            state = msg.Belief.LOST if target.seen else msg.Belief.SEARCHING
-            outputs["belief"].publish(
-                msg.Belief(header=header, object=name, state=state, reason=str(error))
+    def close(self) -> None:
+        """End the tracker's threads."""
+        self._tracker.close()
+
+    def _take_mask(self, name: str, mask: Any) -> None:
+        taken, region = self._shots.at(messages.seconds(mask.header)), from_mask(mask)
+        if self._estimate.selection == "belief":
+            self._tracker.offer(name, taken.shot, region, self._topics[name].segmented_by_user())
+        else:
+            self._publish(taken, {name: self._tracker.sample(name, taken.shot, region)})
+
+    def _track(self) -> None:
+        if (taken := self._shots.newest()) is None or self._estimate.selection != "belief":
+            return
+        if (click := self._click) is not None:
+            self._click = None
+            self.attempt(
+                CLICKS, lambda: self._tracker.point(taken.shot, self._shots.pixel(click, taken))
             )
-            self._markers.publish(markers.of_belief(header, name, model, None))
-            raise NotFound(str(error)) from error
-        target.seen, message = True, messages.to_belief(header, name, belief)
-        outputs["hypotheses"].publish(
-            PoseArray(header=header, poses=messages.to_poses(belief.samples()))
-        )
-        outputs["pose"].publish(
-            PoseWithCovarianceStamped(header=header, pose=message.modes[0].pose)
-        )
-        outputs["belief"].publish(message)
-        if self._markers.get_subscription_count():
-            self._markers.publish(markers.of_belief(header, name, model, belief))
+        for name in self._tracker.unseen():
+            if self._topics[name].segmented_by_user():
+                self._tracker.await_mask(name, taken.shot.stamp)
+        self._publish(taken, self._tracker.update(taken.shot))
+
+    def _publish(self, taken: Stamped, reports: dict[str, Report]) -> None:
+        self._workspace.observe(taken.source, taken.shot, reports)
+        tracked = {}
+        for name, report in reports.items():
+            belief = report.belief and report.belief.transformed(taken.T_output_camera)
+            self._topics[name].publish(taken.source, taken.header, replace(report, belief=belief))
+            self.problem(name, self._tracker.complaint(name) or report.reason)
+            if belief and report.state == State.TRACKING:
+                tracked[name] = belief
+        kinds = {name: folder.name for name, folder in self._folders.items()}
+        self._detections.publish(taken.header, tracked, kinds)
 
     def _add(self, name: str, folder: str) -> None:
         check_name(name)
-        if name in self._targets:
-            raise Se3FlowError(f"There is an object '{name}' already. Remove it first.")
         path = find_object(folder).resolve()
-        estimator = Estimator(path, self._dino, self._estimate_config)
-
-        def on_mask(mask: Any) -> None:
-            target.newest = mask
-            self.wake.set()
-
-        outputs = {kind: self.output(OUTPUTS[kind], topic(name, kind)) for kind in OUTPUTS}
-        target = Target(
-            path,
-            estimator,
-            Fusion(estimator.model, self._fusion_config),
-            outputs,
-            self.sensor_input(Image, topic(name, "mask"), on_mask),
-        )
-        self._targets[name] = target
-        self.problem(name, f"No mask arrives on {self.resolve_topic_name(topic(name, 'mask'))}.")
-        self._announce()
+        estimator = Estimator(path, self._dino, self._estimate)
+        with self._changing:
+            self._tracker.add(name, estimator)
+            self._topics[name] = ObjectTopics(self, name, estimator.model, self._markers)
+            self._folders[name] = path
+            self._announce()
 
     def _remove(self, name: str) -> None:
-        if name not in self._targets:
-            raise Se3FlowError(f"'{name}' is not one of the objects: {', '.join(self._targets)}.")
-        target = self._targets.pop(name)
-        target.unsubscribe()
-        self._workspace.forget(name)
-        for output in target.outputs.values():
-            self.destroy_publisher(output)
-        self._markers.publish(markers.of_belief(Header(), name, target.estimator.model, None))
-        self.problem(name, "")
-        self._announce()
+        with self._changing:
+            self._tracker.remove(name)
+            self._topics.pop(name).close(Header())
+            del self._folders[name]
+            for subject in (name, f"{name}'s mask"):
+                self.problem(subject, "")
+            self._announce()
 
     def _announce(self) -> None:
-        folders = [str(target.folder) for target in self._targets.values()]
-        self._list.publish(msg.Objects(names=list(self._targets), folders=folders))
+        folders = list(map(str, self._folders.values()))
+        self._list.publish(msg.Objects(names=list(self._folders), folders=folders))
 
 
 def main() -> int:

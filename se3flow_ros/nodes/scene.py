@@ -28,8 +28,7 @@ class Scene:
         self.transforms = Transforms(node)
         self.latest: dict[str, Any] = {}
         """Each object's newest `Belief` message, whether or not it was found."""
-        self.known: dict[str, Belief] = {}
-        """Where each object was last seen."""
+        self._seen: dict[str, tuple[Any, np.ndarray]] = {}
         self.obstacles = np.zeros((0, 3))
         self._joints: dict[str, float] = {}
         self._camera_frame = ""
@@ -37,6 +36,14 @@ class Scene:
         node.input(PointCloud2, OBSTACLES, self._on_obstacles, LATCHED)
         node.sensor_input(JointState, "joint_states", self._on_joints)
         node.sensor_input(CameraInfo, CAMERA_INFO, self._on_info)
+
+    @property
+    def known(self) -> dict[str, Belief]:
+        """Where each object was last seen."""
+        return {
+            name: messages.from_belief(message).transformed(T_base_frame)
+            for name, (message, T_base_frame) in list(self._seen.items())
+        }
 
     def header(self) -> Any:
         """For poses in the base frame, now."""
@@ -52,12 +59,10 @@ class Scene:
         """The `given` message's belief if it has one, or else the object's newest."""
         message = given if given is not None and given.hypotheses else self.latest.get(name)
         if message is None:
-            raise Se3FlowError(f"There is no belief of '{name}' yet. Call prompt.", Code.NOT_READY)
-        if not message.hypotheses:
+            raise Se3FlowError(f"There is no belief of '{name}' yet.", Code.NOT_READY)
+        if not message.hypotheses or message.state == msg.Belief.OCCLUDED:
             raise NotFound(f"'{name}' is not in view. {message.reason}")
-        frame, stamp = message.header.frame_id, messages.seconds(message.header)
-        T_base_frame = self.transforms.lookup(panda.BASE_FRAME, frame, stamp)
-        return messages.from_belief(message).transformed(T_base_frame)
+        return messages.from_belief(message).transformed(self._to_base(message.header))
 
     def cell(self, name: str, belief: Belief) -> Cell:
         """For routes from the present posture, with this belief of one object."""
@@ -66,16 +71,19 @@ class Scene:
         joints = np.array([self._joints[joint] for joint in panda.ARM_JOINTS])
         return Cell(self.cell_config, joints, {**self.known, name: belief}, self.obstacles)
 
+    def _to_base(self, header: Any) -> np.ndarray:
+        return self.transforms.lookup(panda.BASE_FRAME, header.frame_id, messages.seconds(header))
+
     def _follow(self, name: str) -> Callable[[], None]:
         def on_belief(message: Any) -> None:
             self.latest[name] = message
-            if message.hypotheses:
-                self.known = {**self.known, name: self.belief(name)}
+            if message.state == msg.Belief.TRACKING:
+                self._seen[name] = message, self._to_base(message.header)
 
         def end() -> None:
             self._node.destroy_subscription(subscription)
             self.latest.pop(name, None)
-            self.known = {other: belief for other, belief in self.known.items() if other != name}
+            self._seen.pop(name, None)
 
         subscription = self._node.input(msg.Belief, topic(name, "belief"), on_belief, 1)
         return end

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from se3flow_ros import srv
+from se3flow_ros import msg, srv
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.grasping.grasp import Grasp
@@ -15,8 +15,8 @@ from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.scene import Scene
 from se3flow_ros.views.view import View
 
-LOOKS = 3
-"""Frames in a row that must miss the object before it counts as not found."""
+SEARCH_SECONDS = 8.0
+"""For which a missing object is waited for, while the pose node searches."""
 
 
 class RemoteSenses:
@@ -33,14 +33,17 @@ class RemoteSenses:
         """See `Senses`."""
         since, latest = self._node.now(), self._scene.latest
 
-        def fresh() -> bool:
-            return name in latest and messages.seconds(latest[name].header) > since
+        message: Any = None
 
-        for _ in range(LOOKS):
-            self._wait(fresh, f"No new belief of '{name}' came. See /diagnostics.")
-            if (message := latest[name]).hypotheses:
-                break
-            since = messages.seconds(message.header)
+        def conclusive() -> bool:
+            nonlocal message
+            if (message := latest.get(name)) is None or messages.seconds(message.header) <= since:
+                return False
+            if message.state == msg.Belief.TRACKING:
+                return bool(message.settled)
+            return messages.seconds(message.header) > since + min(SEARCH_SECONDS, self._timeout / 2)
+
+        self._wait(conclusive, f"No new belief of '{name}' came to rest. See /diagnostics.")
         return self._scene.belief(name, message)
 
     def known(self) -> Mapping[str, Belief]:

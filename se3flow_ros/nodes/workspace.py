@@ -1,25 +1,24 @@
-"""The pose node's ties to the robot: where the camera is, and what else stands on the table."""
+"""What else stands on the table, for the motion planner."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
-from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode
 from se3flow_ros.nodes.graph import OBSTACLES
+from se3flow_ros.nodes.shots import STILL
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.pipeline.cell import CellConfig
 from se3flow_ros.pipeline.surroundings import Surroundings
 from se3flow_ros.robot.panda import BASE_FRAME, SKELETON
-from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.tracking.report import Report, Shot
 
-LATENCY = 0.15
-"""Seconds before its stamp at which an image may have been exposed."""
-STILL = 0.002
-"""Metres, and radians."""
+PERIOD = 0.5
+"""Seconds between two updates from the same place."""
 
 
 class Workspace:
@@ -28,52 +27,26 @@ class Workspace:
     def __init__(self, node: BaseNode, transforms: Transforms) -> None:
         self._transforms = transforms
         self._surroundings = Surroundings(node.config("cell", CellConfig).table_height)
-        self._masks: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._last: tuple[Shot, set[str]] | None = None
         self._output = node.output(PointCloud2, OBSTACLES, LATCHED)
 
-    def camera(self, frame_id: str, stamp: float) -> tuple[np.ndarray, bool] | None:
-        """`T_base_camera` at `stamp`, and whether the camera was at rest."""
-        if not self._transforms.joins(BASE_FRAME, frame_id):
-            return None
-        pose = self._transforms.lookup(BASE_FRAME, frame_id, stamp)
-        try:
-            return pose, _alike(
-                pose, self._transforms.lookup(BASE_FRAME, frame_id, stamp - LATENCY)
-            )
-        except Se3FlowError:
-            return pose, False
+    def observe(self, source: Any, shot: Shot, reports: Mapping[str, Report]) -> None:
+        """Publish all in this frame but the tracked objects and the arm.
 
-    def observe(
-        self,
-        name: str,
-        header: Any,
-        frame: Frame,
-        mask: np.ndarray,
-        pose: np.ndarray,
-        at_rest: bool,
-    ) -> None:
-        """Publish the obstacles: all in this frame but the objects and the arm."""
-        if not at_rest:
+        Call it before the reports go out: a planner then never has a view without its obstacles.
+        """
+        settled = {name for name, report in reports.items() if report.mask and report.settled}
+        if not (settled and shot.at_rest and self._transforms.joins(BASE_FRAME, source.frame_id)):
             return
-        self._masks = {
-            other: entry
-            for other, entry in self._masks.items()
-            if _alike(entry[1], pose) and entry[0].shape == mask.shape
-        }
-        self._masks[name] = mask, pose
+        if self._last and settled <= self._last[1]:
+            before = self._last[0]
+            moved = np.abs(shot.camera - before.camera).max() > STILL
+            if not moved and 0 <= shot.stamp - before.stamp < PERIOD:
+                return
+        self._last = shot, settled
         links = [link for link in SKELETON if self._transforms.joins(BASE_FRAME, link)]
         skeleton = np.array([self._transforms.lookup(BASE_FRAME, link)[:3, 3] for link in links])
-        self._surroundings.update(frame, pose, [mask for mask, _ in self._masks.values()], skeleton)
-        self._output.publish(
-            messages.to_cloud(
-                Header(stamp=header.stamp, frame_id=BASE_FRAME), self._surroundings.points
-            )
-        )
-
-    def forget(self, name: str) -> None:
-        """An object that is no longer followed is an obstacle again."""
-        self._masks.pop(name, None)
-
-
-def _alike(first: np.ndarray, second: np.ndarray) -> bool:
-    return bool(np.abs(first - second).max() < STILL)
+        masks = [report.mask() for report in reports.values() if report.mask]
+        self._surroundings.update(shot.frame, shot.camera, masks, skeleton)
+        header = Header(stamp=source.stamp, frame_id=BASE_FRAME)
+        self._output.publish(messages.to_cloud(header, self._surroundings.points))

@@ -155,7 +155,9 @@ class Detector:
         first, study, hold = self._look_twice(proposals, mask, None, generator)
         proposed = hold.near.window.read(mask)
         agreement = float((proposed & hold.mask).sum() / (proposed | hold.mask).sum().clamp(min=1))
-        [implied] = self._templates.similarities(proposals.describe([hold.near.window], [hold.mask]))
+        [implied] = self._templates.similarities(
+            proposals.describe([hold.near.window], [hold.mask])
+        )
         signs = (
             1.0, first.odds, study.odds, similarity, float(implied), hold.shown, hold.empty**0.5,
             agreement,
@@ -170,7 +172,7 @@ class Detector:
         looks: Looks | None,
         generator: torch.Generator,
     ) -> tuple[Study, Study, Hold]:
-        """A proposal is often a part of the object, or spills: its best pose gives a better mask."""
+        """A proposal often misses a part or spills over: its best pose gives a better mask."""
         estimator, frame, claimed = self._estimator, proposals.frame, proposals.claimed
         model = estimator.model
         first = estimator.study(observe(frame, mask, model.diameter, model.device), generator)

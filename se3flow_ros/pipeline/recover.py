@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from se3flow_ros.detection.proposals import Proposals
+from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.pipeline.detect import NOWHERE, Finding, apart
 from se3flow_ros.pipeline.jobs import Jobs
 from se3flow_ros.pipeline.subject import Subject
@@ -97,7 +98,11 @@ class _Search:
         copies = defaultdict(list)
         for subject in self._tracks:
             copies[subject.detector].append(subject)
-        found = [(group, self._find(group)) for group in copies.values()]
+        try:
+            found = [(group, self._find(group)) for group in copies.values()]
+        except Se3FlowError as error:
+            reason = str(error)
+            return lambda: self._take({}, reason)
         kept = apart([finding for _, findings in found for finding in findings])
         started = {}
         for group, findings in found:
@@ -107,7 +112,7 @@ class _Search:
                 subject, finding = group[row], findings[column]
                 if subject.state != State.OCCLUDED or gaps[row, column] < BEHIND:
                     started[subject] = subject.begin(self._shot, finding.study, finding.chance)
-        return lambda: self._take(started)
+        return lambda: self._take(started, NOWHERE)
 
     def _find(self, copies: list[Subject]) -> list[Finding]:
         detector, proposals = copies[0].detector, self._proposals
@@ -127,16 +132,16 @@ class _Search:
         pose = self._shot.camera @ finding.study.fittest.numpy()[0]
         return math.dist(pose[:3, 3], track.motion.pose[:3, 3]) / finding.study.model.diameter
 
-    def _take(self, started: dict[Subject, Track]) -> None:
+    def _take(self, started: dict[Subject, Track], reason: str) -> None:
         for subject, old in self._tracks.items():
-            if subject.track is not old or subject.state == State.TRACKING:
+            if subject.track is not old or not subject.wanted(self._shot.stamp):
                 continue
             track = started.get(subject)
             others = [one.track for one in self._everyone if one.state == State.TRACKING]
             if track and not any(other and other.collides(track) for other in others):
                 subject.track, subject.complaint = track, ""
             elif not subject.complaint:
-                subject.reason = NOWHERE
+                subject.reason = reason
 
 
 def _thumbnail(shot: Shot, claimed: np.ndarray) -> np.ndarray:
@@ -146,4 +151,6 @@ def _thumbnail(shot: Shot, claimed: np.ndarray) -> np.ndarray:
     layers = np.dstack([frame.colour[::step, ::step] / np.float32(255), depth / 2])
     rows, columns = len(layers) // 4, layers.shape[1] // 4
     layers[claimed[::step, ::step]] = 0
-    return np.asarray(layers[: 4 * rows, : 4 * columns].reshape(rows, 4, columns, 4, 4).mean((1, 3)))
+    return np.asarray(
+        layers[: 4 * rows, : 4 * columns].reshape(rows, 4, columns, 4, 4).mean((1, 3))
+    )

@@ -29,6 +29,7 @@ FAR_VIEW = math.radians(30)
 AUTHORITY = 2.0
 """Seconds after a binding mask in which nothing else may say where the object is."""
 RIVALS = 24
+SAME_PLACE = 0.025
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Subject:
         self.reason = "It has not been found yet."
         self.complaint = ""
         """What was wrong with the last mask that was given for it."""
+        self.sampled = False
+        """Whether `Tracker.sample` has ever found it."""
         self._bound_until = -math.inf
         self._generator = torch.Generator(estimator.model.device).manual_seed(seed)
 
@@ -71,6 +74,17 @@ class Subject:
         """Whether to look for it in the whole frame."""
         return self.state != State.TRACKING and self.offer is None and stamp > self._bound_until
 
+    def await_mask(self, stamp: float) -> None:
+        """See `Tracker`."""
+        if self._bound_until == -math.inf:
+            self._bound_until = stamp + AUTHORITY
+
+    def odds(self, offer: Offer) -> float:
+        """A job: the log odds that a mask shows this object."""
+        with suppress(NotFound):
+            return self._study(offer).odds
+        return -math.inf
+
     def restart(self) -> None:
         """Forget all, as when time jumps back."""
         self.track, self._bound_until = None, -math.inf
@@ -79,7 +93,7 @@ class Subject:
         """For the latest shot."""
         if self.track is None:
             return Report(State.SEARCHING, reason=self.reason)
-        return self.track.report(shot, settled=not jobs.busy(self) and self.offer is None)
+        return self.track.report(shot, pending=jobs.busy(self))
 
     def work(self, jobs: Jobs, claimed: np.ndarray, segmenter: Segmenter | None) -> None:
         """Start what is due. `claimed` are the other objects' pixels in the latest frame."""
@@ -88,7 +102,7 @@ class Subject:
         offer, self.offer, track = self.offer, None, self.track
         if offer and offer.binding:
             self._bound_until, segmenter = offer.shot.stamp + AUTHORITY, None
-        if offer and not self._agrees(offer):
+        if offer and not self.agrees(offer):
             jobs.start(self, lambda: self._try(offer))
         elif track and track.due():
             now, stayed = track.begin_revision()
@@ -110,12 +124,17 @@ class Subject:
         model, last = self.estimator.model, None
         if (old := self.track) is not None:
             last = Poses.from_numpy((invert(shot.camera) @ old.motion.pose)[None], model.device)
+            gap = float((study.fittest.p - last.p).norm())
+            if shot.T_world_camera is not None and gap < SAME_PLACE:
+                # It only left the picture, so the earlier views still count.
+                memory, correction = old.memory.resumed(study, presence, last)
+                return Track(shot, study, memory, last @ correction, self._patience, self._seed)
         fusion = FusionConfig(0, 0, 0) if shot.T_world_camera is None else self._fusion
         generator = torch.Generator(model.device).manual_seed(self._seed)
         memory = Memory(study, presence, last, fusion, self.estimator.config.hypotheses, generator)
-        return Track(shot, study, memory, self._patience, self._seed)
+        return Track(shot, study, memory, memory.first, self._patience, self._seed)
 
-    def _agrees(self, offer: Offer) -> bool:
+    def agrees(self, offer: Offer) -> bool:
         """Whether the mask shows what is tracked already, and so holds nothing new."""
         if self.track is None or self.state != State.TRACKING:
             return False
@@ -128,12 +147,16 @@ class Subject:
                 return True
         return False
 
+    def _study(self, offer: Offer) -> Study:
+        model = self.estimator.model
+        seen = observe(offer.shot.frame, offer.mask, model.diameter, model.device)
+        return self.estimator.study(seen, self._generator)
+
     def _try(self, offer: Offer) -> Callable[[], None]:
         """A job: start anew from a mask."""
-        model, track, complaint = self.estimator.model, None, ""
+        track, complaint = None, ""
         try:
-            seen = observe(offer.shot.frame, offer.mask, model.diameter, model.device)
-            study = self.estimator.study(seen, self._generator)
+            study = self._study(offer)
             track = self.begin(offer.shot, study, study.presence())
         except Se3FlowError as error:
             complaint = str(error)
@@ -168,7 +191,7 @@ class Subject:
         except NotFound as error:
             reason = str(error)
             return lambda: track.lose(reason)
-        return lambda: track.revise(revision, Looks.of(study))
+        return lambda: track.revise(revision, moment, Looks.of(study))
 
     def _segmented(
         self, segmenter: Segmenter, track: Track, moment: Moment, claimed: np.ndarray

@@ -1,21 +1,22 @@
 """From a stream of frames to each object's state and belief. Nodes and command line share it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from se3flow_ros.belief.fusion import FusionConfig
-from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.errors import Code, NotFound, Se3FlowError
 from se3flow_ros.pipeline.detect import Detector
 from se3flow_ros.pipeline.jobs import Jobs
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.recover import Recovery
 from se3flow_ros.pipeline.subject import Offer, Subject
-from se3flow_ros.sensing.sam2 import Segmenter
+from se3flow_ros.sensing.sam2 import Prompt, Segmenter
 from se3flow_ros.tracking.report import Report, Shot, State
+from se3flow_ros.tracking.track import Track
 
 MOST_OBJECTS = 64
 
@@ -33,7 +34,7 @@ class TrackConfig:
 
 
 class Tracker:
-    """Call `update` with each frame, from one thread. The other methods may come from any.
+    """Call `update` with each frame. No two calls may overlap.
 
     With `background`, weighing a view, detection and SAM2 run on other threads, and `update` takes
     milliseconds. Without, it waits for them and no frame is missed.
@@ -76,6 +77,47 @@ class Tracker:
         A `binding` mask that does not show the object ends its track.
         """
         self._subject(name).offer = Offer(shot, mask, binding)
+
+    def await_mask(self, name: str, stamp: float) -> None:
+        """A segmenter has appeared: give it a moment before searching for the object."""
+        self._subject(name).await_mask(stamp)
+
+    def unseen(self) -> list[str]:
+        """The objects that have never been found."""
+        return [name for name, one in self._subjects.items() if one.state == State.SEARCHING]
+
+    def point(self, shot: Shot, prompt: Prompt) -> None:
+        """Show an object without naming it. It goes to the name whose mesh explains it best."""
+        prompt.corners(*shot.frame.depth.shape)
+        if (segmenter := self.segmenter) is None:
+            raise Se3FlowError("A click needs SAM2.", Code.NOT_READY)
+        subjects = list(self._subjects.values())
+
+        def job() -> Callable[[], None]:
+            offer = Offer(shot, segmenter.mask(shot.frame.colour, prompt), False)
+            kinds = {one.detector: one for one in subjects}
+            best = max(kinds.values(), key=lambda one: one.odds(offer)).detector
+
+            def take() -> None:
+                copies = [one for one in subjects if one.detector is best]
+                chosen = max(
+                    copies, key=lambda one: (one.agrees(offer), one.state != State.TRACKING)
+                )
+                chosen.offer = offer
+
+            return take
+
+        if subjects and not self._jobs.busy(self):
+            self._jobs.start(self, job, slow=True)
+
+    def sample(self, name: str, shot: Shot, mask: np.ndarray) -> Report:
+        """In place of tracking, an estimate from this mask alone: the paper's way."""
+        subject = self._subject(name)
+        try:
+            belief, subject.sampled = subject.estimator.estimate(shot.frame, mask), True
+        except NotFound as error:
+            return Report(State.LOST if subject.sampled else State.SEARCHING, reason=str(error))
+        return Report(State.TRACKING, belief, mask=lambda: mask)
 
     def complaint(self, name: str) -> str:
         """What was wrong with the last mask that was offered for the object, if anything."""
@@ -120,12 +162,14 @@ class Tracker:
             for number, subject in enumerate(subjects, 1)
             if subject.track and subject.state != State.LOST and subject.track.claimed is not shot
         ]
-        # A track that was just shown where to be comes first, and may put another out.
-        behind.sort(key=lambda entry: entry[2].claimed is not None)
-        strays = []
         for number, subject, track in behind:
             if track.claimed is None:
+                self._make_way(subjects, subject, track, owners)
                 owners[owners == number] = 0
+        strays = []
+        for number, subject, track in behind:
+            if track is not subject.track:
+                continue
             if track.follow(shot, owners):
                 track.claim(shot, owners, number)
             else:
@@ -139,6 +183,15 @@ class Tracker:
             track.catch(shot, owners, copies)
             track.claim(shot, owners, number)
         return owners
+
+    @staticmethod
+    def _make_way(subjects: list[Subject], new: Subject, track: Track, owners: np.ndarray) -> None:
+        """A name that was shown an object takes it from the name that had it."""
+        for number, one in enumerate(subjects, 1):
+            old = one.track if one is not new and one.state == State.TRACKING else None
+            if old and old.claimed and old.collides(track):
+                one.track = None
+                owners[owners == number] = 0
 
     def _subject(self, name: str) -> Subject:
         if name not in self._subjects:

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import yaml
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.frames.poses import invert, make_pose
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
 
@@ -44,42 +46,63 @@ def read_mask(path: Path) -> np.ndarray:
 
 
 def read_camera(path: Path, image_name: str = "") -> tuple[Intrinsics, float | None]:
-    """Intrinsics from BOP JSON, ROS YAML or a 3x3 matrix, and BOP's metres per depth unit.
-
-    `image_name` picks the entry of a BOP `scene_camera.json`.
-    """
-    with reading("camera file", path):
-        text = path.read_text(encoding="utf-8-sig")
-        if ":" not in text:
-            return Intrinsics(np.loadtxt(text.replace(",", " ").splitlines()).reshape(3, 3)), None
-        entry = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
-        if all(str(key).isdigit() for key in entry):
-            entry = _entry_for_image(entry, image_name)
-        size = None
-        for prefix in ("", "image_"):
-            if prefix + "width" in entry:
-                size = int(entry[prefix + "height"]), int(entry[prefix + "width"])
-        distortion = ()
-        if "camera_matrix" in entry:
-            values = entry["camera_matrix"]["data"]
-            distortion = entry.get("distortion_coefficients", {}).get("data", ())
-        elif "cam_K" in entry:
-            values = entry["cam_K"]
-        elif "fx" in entry:
-            values = [entry["fx"], 0, entry["cx"], 0, entry["fy"], entry["cy"], 0, 0, 1]
-        else:
-            raise ValueError("it has none of cam_K, camera_matrix and fx")
-        intrinsics = Intrinsics.of(values, size, entry.get("distortion_model", ""), distortion)
-        return intrinsics, float(entry["depth_scale"]) / 1000 if "depth_scale" in entry else None
+    """See `CameraFile.calibration`."""
+    return CameraFile(path).calibration(image_name)
 
 
-def _entry_for_image(entries: dict[Any, Any], image_name: str) -> dict[str, Any]:
-    by_number = {int(key): entry for key, entry in entries.items()}
-    if image_name.isdigit() and int(image_name) in by_number:
-        return dict(by_number[int(image_name)])
-    if len({(str(entry["cam_K"]), entry.get("depth_scale")) for entry in entries.values()}) != 1:
-        raise ValueError(f"its cameras differ, and none is listed for the image '{image_name}'")
-    return dict(next(iter(entries.values())))
+class CameraFile:
+    """BOP JSON, ROS YAML or a 3x3 matrix. An image's name picks a `scene_camera.json` entry."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with reading("camera file", path):
+            text = path.read_text(encoding="utf-8-sig")
+            if ":" not in text:
+                content: Any = {"cam_K": np.loadtxt(text.replace(",", " ").splitlines())}
+            else:
+                content = (
+                    json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
+                )
+            listed = all(str(key).isdigit() for key in content)
+            self._entries: dict[int, Any] = (
+                {int(key): content[key] for key in content} if listed else {-1: content}
+            )
+
+    def calibration(self, image_name: str) -> tuple[Intrinsics, float | None]:
+        """The intrinsics, and BOP's metres per depth unit."""
+        with reading("camera file", self._path):
+            entry, size, distortion = self._entry(image_name), None, ()
+            for prefix in ("", "image_"):
+                if prefix + "width" in entry:
+                    size = int(entry[prefix + "height"]), int(entry[prefix + "width"])
+            if "camera_matrix" in entry:
+                values = entry["camera_matrix"]["data"]
+                distortion = entry.get("distortion_coefficients", {}).get("data", ())
+            elif "cam_K" in entry:
+                values = entry["cam_K"]
+            elif "fx" in entry:
+                values = [entry["fx"], 0, entry["cx"], 0, entry["fy"], entry["cy"], 0, 0, 1]
+            else:
+                raise ValueError("it has none of cam_K, camera_matrix and fx")
+            scale = float(entry["depth_scale"]) / 1000 if "depth_scale" in entry else None
+            return Intrinsics.of(values, size, entry.get("distortion_model", ""), distortion), scale
+
+    def pose(self, image_name: str) -> np.ndarray | None:
+        """`T_world_camera`, where the image's own entry has BOP's `cam_R_w2c` and `cam_t_w2c`."""
+        entry = self._entries.get(int(image_name), {}) if image_name.isdecimal() else {}
+        if "cam_R_w2c" not in entry:
+            return None
+        with reading("camera file", self._path):
+            rotation = Rotation.from_matrix(np.reshape(entry["cam_R_w2c"], (3, 3))).as_matrix()
+            return invert(make_pose(rotation, np.ravel(entry["cam_t_w2c"]) / 1000))
+
+    def _entry(self, image_name: str) -> dict[str, Any]:
+        entries = self._entries
+        if image_name.isdecimal() and int(image_name) in entries:
+            return dict(entries[int(image_name)])
+        if len({(str(one.get("cam_K")), one.get("depth_scale")) for one in entries.values()}) != 1:
+            raise ValueError(f"its cameras differ, and none is listed for the image '{image_name}'")
+        return dict(next(iter(entries.values())))
 
 
 @contextmanager
@@ -93,5 +116,13 @@ def reading(what: str, path: Path) -> Iterator[None]:
         yield
     except KeyError as error:
         raise Se3FlowError(f"The {what} {path} lacks {error}.") from error
-    except (Se3FlowError, OSError, EOFError, ValueError, TypeError, yaml.YAMLError) as error:
+    except (
+        Se3FlowError,
+        OSError,
+        EOFError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        yaml.YAMLError,
+    ) as error:
         raise Se3FlowError(f"The {what} {path} cannot be used: {error}") from error

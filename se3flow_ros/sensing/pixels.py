@@ -19,7 +19,9 @@ def depth_in_metres(raw: np.ndarray, scale: float | None = None) -> np.ndarray:
 
 def object_mask(values: np.ndarray) -> np.ndarray:
     """The one object in (H, W) `values`, whatever number marks it."""
-    if values.dtype == bool or values.min() == values.max():
+    if values.dtype == bool or np.count_nonzero(values) == (values == values.max()).sum():
+        return values > 0
+    if not values.any():
         return values > 0
     # Soft edges have many values too, but only a label fills whole neighbourhoods.
     level = ndimage.minimum_filter(values, 5) == ndimage.maximum_filter(values, 5)

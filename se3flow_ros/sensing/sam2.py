@@ -1,6 +1,7 @@
 """SAM2 masks of one image, or of a live stream from one prompt."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -71,17 +72,23 @@ class Sam2:
     """The network. It is a `Segmenter`, and any number of trackers share it."""
 
     def __init__(self, device: torch.device, config: Sam2Config = Sam2Config()) -> None:
-        from transformers import Sam2VideoConfig, Sam2VideoModel
-
         if config.size < 256 or config.size % 64 or config.memory < 1:
             raise Se3FlowError("SAM2's size must be a multiple of 64 from 256, its memory from 1.")
-        settings = load_settings(Sam2VideoConfig, config.model)
-        settings.image_size = settings.prompt_encoder_config.image_size = config.size
-        settings.vision_config.backbone_feature_sizes = [[config.size // n] * 2 for n in (4, 8, 16)]
-        settings.memory_attention_rope_feat_sizes = [config.size // 16] * 2
-        self.model = load_pretrained(Sam2VideoModel, config.model, device, config=settings)
-        self.model.mask_decoder.register_forward_hook(_favour_the_whole)
         self.config, self.device = config, device
+
+    @cached_property
+    def model(self) -> Any:
+        """Loaded on first use, which many runs never make."""
+        from transformers import Sam2VideoConfig, Sam2VideoModel
+
+        name, size = self.config.model, self.config.size
+        settings = load_settings(Sam2VideoConfig, name)
+        settings.image_size = settings.prompt_encoder_config.image_size = size
+        settings.vision_config.backbone_feature_sizes = [[size // n] * 2 for n in (4, 8, 16)]
+        settings.memory_attention_rope_feat_sizes = [size // 16] * 2
+        model = load_pretrained(Sam2VideoModel, name, self.device, config=settings)
+        model.mask_decoder.register_forward_hook(_favour_the_whole)
+        return model
 
     def mask(self, colour: np.ndarray, prompt: Prompt) -> np.ndarray:
         """See `Segmenter`."""

@@ -59,7 +59,8 @@ class Window:
     @cached_property
     def cloud(self) -> Tensor:
         """(H * W, 3) in the optical frame."""
-        return rays(pixel_grid(*self.inside.shape, self.K.device), self.K) * self.depth.view(-1, 1)
+        height, width = self.inside.shape
+        return rays(pixel_grid(height, width, self.K.device), self.K) * self.depth.view(-1, 1)
 
     def read(self, image: np.ndarray) -> Tensor:
         """Its part (H, W) of a one-channel image of the frame's size."""

@@ -28,11 +28,8 @@ NEAR, FAR = 0.08, 0.6
 FEWEST_PIXELS = 20
 SPINS = (0, -2, 2, -4, 4, -7, 7, -11, 11, -16, 16)
 """Degrees that are tried about an axis on which the shape can spin."""
-import os
-JERK = float(os.environ.get("JERK",0.03))
+JERK = 0.03
 """Radians by which a predicted rotation is usually off."""
-SPIN = float(os.environ.get("SPIN",1.5))
-PIXELS = int(os.environ.get("PIX",72))
 STICKINESS = 3.0
 """Nats by which a new pose must fit better before an object at rest is taken to have moved."""
 
@@ -212,11 +209,11 @@ class Follower:
         return rows.mT @ rows / (JERK**2 * steep)
 
     def _spins(self, pose: Poses, curvature: Tensor) -> tuple[Poses, Tensor]:
-        """Depth cannot see a can turn on its axis, but its label shows it: turns, and their nats."""
+        """Turns to try, with their costs in nats: a can's label shows a spin that depth cannot."""
         if not len(self._model.symmetry.axes):
             axes, pivots, costs = alignment.loosest_line(curvature, self._model.diameter / 2)
             if costs[0] < LOOSE:
                 degrees = curvature.new_tensor(SPINS)
                 turns = rotations.exp(degrees.deg2rad()[:, None] * axes)
-                return pose @ symmetry.about(turns, pivots), SPIN * (degrees.abs() / 4).sqrt()
+                return pose @ symmetry.about(turns, pivots), 1.5 * (degrees.abs() / 4).sqrt()
         return pose, curvature.new_zeros(1)

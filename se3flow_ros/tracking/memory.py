@@ -4,6 +4,7 @@ That frame is the one of the leading pose, which the follower carries from image
 rivals move with the leader at no cost, and a view that took long to weigh still applies.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,6 +73,13 @@ class Memory:
         chances = self._fused.weights.sqrt()
         drawn = torch.multinomial(chances, count, True, generator=self._generator).unique()
         return pose.join(pose @ self._fused.poses[drawn])
+
+    def resumed(self, study: Study, presence: float, pose: Poses) -> tuple["Memory", Poses]:
+        """A copy with one more view, which is not doubted, and the correction that it gives."""
+        memory = copy(self)
+        memory._fusion, memory._doubted, memory._presence = copy(self._fusion), True, presence
+        memory.least_odds = min(self.least_odds, study.odds - 1)
+        return memory, memory.revise(study, pose, stayed=True).correction
 
     def revise(self, study: Study, pose: Poses, stayed: bool) -> Revision:
         """Weigh a view in which the leader was at `pose` (1,). Raises `NotFound`.

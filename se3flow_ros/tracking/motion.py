@@ -8,8 +8,7 @@ from se3flow_ros.frames.poses import make_pose
 CARRY = 0.9
 """Of the velocity, from one measurement to the next. Below 1, a spin that the camera cannot see
 dies away."""
-import os
-GAINS = np.repeat([float(os.environ.get("BETA",0.3)), 0.6], 3)
+GAINS = np.repeat([0.3, 0.6], 3)
 """How fast the turn and the move follow their measurements, of which the turn is the noisier."""
 LONGEST_COAST = 0.3
 """Seconds for which a velocity is believed."""
@@ -43,7 +42,9 @@ class Motion:
         """Take in the next pose."""
         turn = pose[:3, :3] @ self.pose[:3, :3].T
         # The sine stands in for the angle, which is small wherever a velocity means anything.
-        step = np.r_[(turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2, (pose - self.pose)[:3, 3] / self._radius]
+        step = np.r_[
+            (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2, (pose - self.pose)[:3, 3] / self._radius
+        ]
         self._pace += 0.4 * (step - self._pace)
         if stamp > self.stamp:
             self._velocity += GAINS * (step / (stamp - self.stamp) - self._velocity)

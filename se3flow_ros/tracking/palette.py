@@ -31,7 +31,7 @@ class Palette:
         counts = counts.view(2, BINS, BINS, BINS).float()
         for axis in (1, 2, 3):
             padded = F.pad(counts.transpose(axis, 3), (1, 1))
-            counts = (counts.transpose(axis, 3) + 0.15 * (padded[..., 2:] + padded[..., :-2]))
+            counts = counts.transpose(axis, 3) + 0.15 * (padded[..., 2:] + padded[..., :-2])
             counts = counts.transpose(axis, 3)
         return Palette(*F.normalize(counts.reshape(2, -1), 1, 1))
 

@@ -68,7 +68,9 @@ def look_around(
     on_support = torch.zeros_like(depth, dtype=torch.bool)
     if support is not None:
         on_support = (heights(support, cloud) < tolerance).view_as(depth)
-    return Vicinity(window, shades_of(window.colour), window.read(claimed) == 0, support, on_support)
+    return Vicinity(
+        window, shades_of(window.colour), window.read(claimed) == 0, support, on_support
+    )
 
 
 def distances(model: PreparedObject, poses: Poses, points: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from se3flow_ros.belief.belief import Belief
+from se3flow_ros.belief.fusion import SAME_VIEW
 from se3flow_ros.belief.study import Study
 from se3flow_ros.errors import NotFound
 from se3flow_ros.frames.poses import invert
@@ -55,17 +56,19 @@ class Track:
     """From the view in which an object is found until it is found anew."""
 
     def __init__(
-        self, shot: Shot, study: Study, memory: Memory, patience: float, seed: int = 0
+        self, shot: Shot, study: Study, memory: Memory, pose: Poses, patience: float, seed: int
     ) -> None:
         model = self._model = study.model
         self.memory, self._belief, self._patience = memory, memory.belief, patience
         self._follower = Follower(model, torch.Generator(model.device).manual_seed(seed))
         self.looks = Looks.of(study)
-        self.motion = Motion(shot.camera @ memory.first.numpy()[0], shot.stamp, model.diameter / 2)
+        self.motion = Motion(shot.camera @ pose.numpy()[0], shot.stamp, model.diameter / 2)
         self._history: deque[tuple[float, Poses]] = deque(maxlen=HISTORY)
+        self.now: Moment
+        """The latest frame in which it was measured."""
         nothing = np.zeros(shot.frame.depth.shape, bool)
-        self._keep(shot, self._follower.place(shot.frame, nothing, memory.first, self.looks))
-        self.weighed = self.segmented = self.now
+        self._keep(shot, self._follower.place(shot.frame, nothing, pose, self.looks))
+        self.weighed = self.segmented = self._known = self.now
         """When a view was last weighed, and when last with a mask that was not predicted."""
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
@@ -136,7 +139,7 @@ class Track:
         self.motion = Motion(pose, self.motion.stamp, self._model.diameter / 2)
 
     def glimpse(self, shot: Shot, claimed: np.ndarray) -> Hold | None:
-        """For a lost object, something like it near its last place. A full study must confirm it."""
+        """For a lost object, something like it near its last place. A study must confirm it."""
         with suppress(NotFound):
             hold = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
             return hold if hold.convinces else None
@@ -172,15 +175,15 @@ class Track:
         self._changed = self._doubted = False
         return self.now, stayed
 
-    def revise(self, revision: Revision, looks: Looks) -> None:
+    def revise(self, revision: Revision, moment: Moment, looks: Looks) -> None:
         """Take in the result, however many frames have passed."""
         self._belief, self._doubted = revision.belief, revision.doubted
         if not revision.doubted:
-            self.looks = replace(looks, palette=self.looks.palette)
+            self.looks, self._known = replace(looks, palette=self.looks.palette), moment
         self.motion.pose = self.motion.pose @ revision.correction.numpy()
-        self.now, self.weighed, self.segmented = (
+        self.now, self.weighed, self.segmented, self._known = (
             Moment(one.shot, replace(one.hold, pose=one.hold.pose @ revision.correction))
-            for one in (self.now, self.weighed, self.segmented)
+            for one in (self.now, self.weighed, self.segmented, self._known)
         )
 
     def pose_at(self, stamp: float) -> Poses | None:
@@ -188,20 +191,22 @@ class Track:
         nearest, pose = min(self._history, key=lambda entry: abs(entry[0] - stamp))
         return pose if abs(nearest - stamp) < 0.2 else None
 
-    def report(self, shot: Shot, settled: bool) -> Report:
-        """For the latest shot."""
+    def report(self, shot: Shot, pending: bool) -> Report:
+        """For the latest shot. `pending` says that a view is being weighed."""
         if self.state == State.LOST:
             return Report(self.state, reason=self.reason)
         if self.state == State.OCCLUDED:
             belief = self._belief.transformed(invert(shot.camera) @ self.motion.predict(shot.stamp))
             return Report(self.state, _aged(belief, shot.stamp - self.motion.stamp), self.reason)
         hold, belief, (owners, number) = self.now.hold, self._belief, self._owned
+        known = self._known.shot.at_rest and not self._doubted
+        known = known and self.now.angle_to(self._known) < SAME_VIEW
         if self.motion.moving:
             belief = replace(belief, confidence=belief.confidence * min(hold.shown / 0.4, 1.0))
         return Report(
             self.state,
             belief.transformed(invert(shot.camera) @ self.motion.pose),
-            settled=settled and not self.due(),
+            settled=shot.at_rest and (known or not (pending or self.due())),
             mask=lambda: owners == number,
         )
 
