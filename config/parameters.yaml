@@ -8,6 +8,9 @@
     mask:
       # Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`.
       prompts: [""]
+      # Whether SAM2 goes on masking a prompted object in every image that it can keep up with. It
+      # always does when `estimate.selection` is not `belief`, since nothing is tracked then.
+      follow: false
     sam2:
       # A hub name or a folder.
       model: "facebook/sam2.1-hiera-tiny"
@@ -33,6 +36,9 @@
       selection: "belief"
       # The share of samples that `chamfer` keeps.
       chamfer_share: 0.2
+    track:
+      # Seconds that an object may be hidden before it counts as lost.
+      patience: 2.0
     fusion:
       # Metres by which the camera's calibrated position may be off.
       hand_eye_error: 0.003

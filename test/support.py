@@ -105,25 +105,59 @@ def bowl():
 
 
 def on_table(mesh, azimuth=0.5, elevation=0.6, lift=0.0, turn=np.eye(4), seed=0):
-    """A noisy 640 x 480 view of the mesh, `lift` above a table, by Open3D's ray casting."""
+    """A view of the mesh, `lift` above a table."""
+    pose, camera = (
+        standing(mesh, turn, lift),
+        orbit(np.array([0.02, 0, lift + 0.04]), 0.55, azimuth, elevation),
+    )
+    frame, ids = photograph([(mesh, pose)], camera, seed)
+    return Sight(frame, ids == 0, camera, pose)
+
+
+def standing(mesh, turn=np.eye(4), lift=0.0):
+    """The pose that puts the turned mesh on the table, over the origin."""
     low, high = mesh.copy().apply_transform(turn).bounds
-    pose = shift(*-(low + high)[:2] / 2, lift - low[2]) @ turn
-    camera = orbit(np.array([0.02, 0, lift + 0.04]), 0.55, azimuth, elevation)
+    return shift(*-(low + high)[:2] / 2, lift - low[2]) @ turn
+
+
+def photograph(things, camera, seed=0, zoom=1.0):
+    """A noisy frame of (mesh, pose) pairs on a table by Open3D's ray casting, and their numbers."""
     scene = o3d.t.geometry.RaycastingScene()
     table = trimesh.creation.box(bounds=[[-3, -3, -1], [3, 3, 0]])
-    for part, T in ((mesh, pose), (table, np.eye(4))):
+    for part, T in (*things, (table, np.eye(4))):
         scene.add_triangles(
             transform(T, part.vertices).astype(np.float32), part.faces.astype(np.uint32)
         )
-    K = np.array([[600.0, 0, 320], [0, 600, 240], [0, 0, 1]])
-    pixels = np.stack([*np.meshgrid(range(640), range(480)), np.ones((480, 640))], -1)
+    K = np.array([[600.0, 0, 320], [0, 600, 240], [0, 0, 1]]) * [[zoom], [zoom], [1]]
+    height, width = int(480 * zoom), int(640 * zoom)
+    pixels = np.stack([*np.meshgrid(range(width), range(height)), np.ones((height, width))], -1)
     directions = pixels @ np.linalg.inv(K).T @ camera[:3, :3].T
     hit = scene.cast_rays(
         np.dstack(np.broadcast_arrays(camera[:3, 3], directions)).astype(np.float32)
     )
-    mask, colour = hit["geometry_ids"].numpy() == 0, np.full((480, 640, 3), 90.0)
-    colour[mask] = mesh.visual.face_colors[hit["primitive_ids"].numpy()[mask], :3]
+    ids, colour = hit["geometry_ids"].numpy().copy(), np.full((height, width, 3), 90.0)
+    for number, (mesh, _) in enumerate(things):
+        faces = hit["primitive_ids"].numpy()[ids == number]
+        colour[ids == number] = mesh.visual.face_colors[faces, :3]
     colour *= 0.8 + 0.2 * hit["primitive_normals"].numpy() @ np.array([[0.3], [0.5], [0.8]])
     exact = torch.tensor(hit["t_hit"].numpy().clip(max=5))[None]
     depth = stereo_depth(exact, 0.003, 5, 0.02, torch.Generator().manual_seed(seed))[0].numpy()
-    return Sight(Frame(colour.astype(np.uint8), depth, Intrinsics(K)), mask, camera, pose)
+    return Frame(colour.astype(np.uint8), depth, Intrinsics(K)), ids
+
+
+def painted(mesh, colour):
+    mesh.visual.face_colors = [*colour, 255]
+    return mesh
+
+
+def blue_cylinder():
+    return painted(trimesh.creation.cylinder(0.03, 0.11, 64), (40, 80, 200))
+
+
+def striped_can():
+    """A cylinder whose turn shows only in its paint."""
+    can = trimesh.creation.cylinder(0.035, 0.1, 96).subdivide_to_size(0.01)
+    x, y, _ = can.triangles_center.T
+    stripes = np.random.default_rng(1).integers(30, 230, (12, 3))
+    can.visual.face_colors = stripes[(np.arctan2(y, x) % (2 * np.pi) * 6 / np.pi).astype(int)]
+    return can

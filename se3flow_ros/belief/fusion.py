@@ -45,10 +45,15 @@ class _View:
 
 
 class Fusion:
-    """Multiplies the views' posteriors in the base frame."""
+    """Multiplies the views' posteriors in the base frame.
 
-    def __init__(self, model: PreparedObject, config: FusionConfig = FusionConfig()) -> None:
-        self._model, self._config = model, config
+    Of one view the latest `repeats` are kept. They share a vote, so they add no evidence.
+    """
+
+    def __init__(
+        self, model: PreparedObject, config: FusionConfig = FusionConfig(), repeats: int = 1
+    ) -> None:
+        self._model, self._config, self._repeats = model, config, repeats
         self._views: list[_View] = []
         self._fused: Posterior | None = None
 
@@ -60,10 +65,12 @@ class Fusion:
         view = self._placed(seen, camera)
         if not at_rest:
             return view.posterior
-        others = [
-            old for old in self._views if old.direction @ view.direction < math.cos(SAME_VIEW)
-        ]
-        self._views = [*([] if self.contradicts(seen, camera) else others), view][-MOST_VIEWS:]
+        same = [old for old in self._views if old.direction @ view.direction > math.cos(SAME_VIEW)]
+        stale = same[: max(len(same) + 1 - self._repeats, 0)]
+        others = [old for old in self._views if not any(old is one for one in stale)]
+        self._views = [*([] if self.contradicts(seen, camera) else others), view]
+        if len(self._views) > MOST_VIEWS:
+            del self._views[int(_votes(self._views)[:-1].argmin())]
         self._fused = self._fuse(self._views)
         return self._fused
 
@@ -74,15 +81,13 @@ class Fusion:
         density = self._density(self._fused.poses, self._placed(seen, camera))
         return float(self._fused.weights @ density) < LEAST_OVERLAP
 
-    def reframe(self, new_old: Poses) -> Posterior:
-        """Move all views into another frame, and return the fused posterior in it."""
-        assert self._fused is not None
+    def reframe(self, new_old: Poses) -> None:
+        """Move all views into another frame."""
         self._views = [
             _View(view.posterior.moved(new_old), new_old.R @ view.direction, view.position_error)
             for view in self._views
         ]
-        self._fused = self._fused.moved(new_old)
-        return self._fused
+        self._fused = self._fused and self._fused.moved(new_old)
 
     def _placed(self, seen: Posterior, camera: Poses) -> _View:
         config, centre = self._config, seen.weights @ seen.poses.p
@@ -102,10 +107,7 @@ class Fusion:
 
     def _fuse(self, views: list[_View]) -> Posterior:
         """On the poses of the view that pins the result down most finely."""
-        directions = torch.stack([view.direction for view in views])
-        angles = (directions @ directions.T).clamp(-1, 1).acos()
-        votes = 1 / torch.exp(-(angles / LIKE_VIEW).square()).sum(1)
-        options = []
+        votes, options = _votes(views), []
         for index, own in enumerate(view.posterior for view in views):
             densities = torch.stack([self._density(own.poses, view) for view in views]) + 1e-12
             weights = torch.softmax(
@@ -115,3 +117,10 @@ class Fusion:
             fineness = float(weights @ densities[index]) * 1.1**index
             options.append((fineness, Posterior(own.poses, weights, own.local_covariance)))
         return max(options, key=lambda option: option[0])[1]
+
+
+def _votes(views: list[_View]) -> Tensor:
+    """Up to 1 each; less for a view that has others like it."""
+    directions = torch.stack([view.direction for view in views])
+    angles = (directions @ directions.T).clamp(-1, 1).acos()
+    return 1 / torch.exp(-(angles / LIKE_VIEW).square()).sum(1)

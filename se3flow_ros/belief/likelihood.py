@@ -88,12 +88,19 @@ def measure_fit(
     colours = free.new_zeros(3, len(poses))
     if model.has_colour:
         painted = gather(model.tones, found.index)
-        colours = colour_misfit(seen.tones[:, :count], painted, found.normals, trust**2)
-        # With the variance unknown, the log likelihood goes with its logarithm. A large one comes
-        # from a few big patches, such as a sticker, and so holds less evidence: a second logarithm.
-        colours[:2] = (colours[:2] / colours.new_tensor(COLOUR_FLOORS)[:, None]).log1p().log1p()
+        colours = colour_terms(seen, painted, found.normals)
     return Fit(
         torch.stack([near @ shares, stray @ shares, free, unmasked, sunk, *colours], 1),
         worth(seen),
         log_prior,
     )
+
+
+def colour_terms(seen: Evidence, painted: Tensor, normals: Tensor) -> Tensor:
+    """(3, K) brightness, hue and exposure, for tones (3, K, N) at the first N observed points."""
+    count = painted.shape[2]
+    colours = colour_misfit(seen.tones[:, :count], painted, normals, seen.trust[:count] ** 2)
+    # With the variance unknown, the log likelihood goes with its logarithm. A large one comes
+    # from a few big patches, such as a sticker, and so holds less evidence: a second logarithm.
+    colours[:2] = (colours[:2] / colours.new_tensor(COLOUR_FLOORS)[:, None]).log1p().log1p()
+    return colours

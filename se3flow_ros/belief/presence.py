@@ -6,13 +6,16 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.belief.evidence import Evidence
+from se3flow_ros.belief.likelihood import colour_terms
 from se3flow_ros.belief.posterior import Candidates
+from se3flow_ros.belief.residuals import match
 from se3flow_ros.errors import NotFound
+from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.objects.prepared import PreparedObject
 
 SHAPE_SIGNS = 8
-WITH_COLOUR = (10.1, -18.7, -8.7, -6.0, -11.2, -8.6, 6.5, -0.6, -0.8, -4.1, -3.2)
-WITHOUT_COLOUR = (7.0, -22.8, -10.0, -7.3, -11.7, -9.0, 6.5, -0.5)
+WITH_COLOUR = (10.1, -10.2, -12.0, -8.5, -10.9, -3.9, 1.2, -0.8, -1.6, -10.0, -2.6, 0.8, 6.3)
+WITHOUT_COLOUR = (9.4, -17.5, -15.9, -8.5, -12.2, -4.2, 1.6, -0.5)
 """A logistic regression on `signs`, from `benchmarks/fit_likelihood.py`."""
 MASK_ODDS = 2.0
 """The log odds, before looking, that a mask shows the object that it is given for."""
@@ -20,9 +23,12 @@ MASK_ODDS = 2.0
 
 def signs(model: PreparedObject, found: Candidates, seen: Evidence) -> Tensor:
     """What speaks for and against the best pose; the first `SHAPE_SIGNS` need no colour."""
-    surface, stray, free, mask, support, brightness, hue, exposure = found.fit.terms[
-        found.fit.score.argmax()
-    ].tolist()
+    best = found.fit.score.argmax()
+    surface, stray, free, mask, support, brightness, hue, exposure = found.fit.terms[best].tolist()
+    # A busy label leaves more misfit than plain paint does, but far less than its own scramble.
+    matches = match(model, found.poses[best[None]], seen.points)
+    scrambled = gather(model.tones, matches.index.roll(1))
+    chance_brightness, chance_hue, _ = colour_terms(seen, scrambled, matches.normals)[:, 0].tolist()
     mesh_error = 0.004 * model.diameter
     expected = mesh_error + 0.002 * float(seen.observation.centre[2]) ** 2
     return torch.tensor([
@@ -37,6 +43,8 @@ def signs(model: PreparedObject, found: Candidates, seen: Evidence) -> Tensor:
         brightness,
         hue,
         exposure**0.5,
+        chance_brightness,
+        chance_hue,
     ])  # fmt: skip
 
 

@@ -74,7 +74,10 @@ class Overview:
         """(N, H, W) connected regions in an object's colours."""
         scene = Palette(palette.own, Palette.of(self.shades, self.open).own)
         chances = F.avg_pool2d(scene.chances(self.shades)[None], 3, 1, 1)[0]
-        return self._parts(self.standing & (chances > 0.5), self._edges[0])
+        # A label that was out of sight before must not cut the object in two.
+        likely = ndimage.maximum_filter((self.standing & (chances > 0.5)).cpu().numpy(), 9)
+        closed = torch.tensor(ndimage.minimum_filter(likely, 9), device=chances.device)
+        return self._parts(self.standing & closed, self._edges[0])
 
     def seeds(self, count: int) -> np.ndarray:
         """Up to (count, 2) pixels (u, v), spread over what stands and away from its edges."""

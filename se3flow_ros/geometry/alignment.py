@@ -21,7 +21,7 @@ def planar(poses: Poses, points: Tensor) -> Tensor:
 
 def gather(table: Tensor, index: Tensor) -> Tensor:
     """Rows of `table` (M, C) at `index` (K, N), as (C, K, N)."""
-    return table.index_select(0, index.flatten()).T.contiguous().view(-1, *index.shape)
+    return table.index_select(0, index.flatten()).T.contiguous().view(table.shape[1], *index.shape)
 
 
 def normal_equations(

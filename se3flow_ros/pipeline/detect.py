@@ -136,7 +136,7 @@ class Detector:
                 if study.odds > least and hold.convinces:
                     odds = CLEAR + (study.odds - least) / 4
                     findings = apart([*findings, Finding(study, hold, (), odds)])
-            if len(findings) >= count:
+            if sum(one.study.odds > CLEAR for one in findings) >= count:
                 break
         return findings
 

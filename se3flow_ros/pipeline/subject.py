@@ -62,7 +62,7 @@ class Subject:
         """What was wrong with the last mask that was given for it."""
         self.sampled = False
         """Whether `Tracker.sample` has ever found it."""
-        self._bound_until = -math.inf
+        self._bound_until, self._trying = -math.inf, False
         self._generator = torch.Generator(estimator.model.device).manual_seed(seed)
 
     @property
@@ -72,7 +72,8 @@ class Subject:
 
     def wanted(self, stamp: float) -> bool:
         """Whether to look for it in the whole frame."""
-        return self.state != State.TRACKING and self.offer is None and stamp > self._bound_until
+        shown = self.offer is not None or self._trying or stamp <= self._bound_until
+        return self.state != State.TRACKING and not shown
 
     def await_mask(self, stamp: float) -> None:
         """See `Tracker`."""
@@ -103,6 +104,7 @@ class Subject:
         if offer and offer.binding:
             self._bound_until, segmenter = offer.shot.stamp + AUTHORITY, None
         if offer and not self.agrees(offer):
+            self._trying = True
             jobs.start(self, lambda: self._try(offer))
         elif track and track.due():
             now, stayed = track.begin_revision()
@@ -121,9 +123,10 @@ class Subject:
 
     def begin(self, shot: Shot, study: Study, presence: float) -> Track:
         """A job: a track that starts from this view."""
-        model, last = self.estimator.model, None
+        model, past = self.estimator.model, None
         if (old := self.track) is not None:
             last = Poses.from_numpy((invert(shot.camera) @ old.motion.pose)[None], model.device)
+            past = old.memory, last
             gap = float((study.fittest.p - last.p).norm())
             if shot.T_world_camera is not None and gap < SAME_PLACE:
                 # It only left the picture, so the earlier views still count.
@@ -131,7 +134,7 @@ class Subject:
                 return Track(shot, study, memory, last @ correction, self._patience, self._seed)
         fusion = FusionConfig(0, 0, 0) if shot.T_world_camera is None else self._fusion
         generator = torch.Generator(model.device).manual_seed(self._seed)
-        memory = Memory(study, presence, last, fusion, self.estimator.config.hypotheses, generator)
+        memory = Memory(study, presence, past, fusion, self.estimator.config.hypotheses, generator)
         return Track(shot, study, memory, memory.first, self._patience, self._seed)
 
     def agrees(self, offer: Offer) -> bool:
@@ -163,7 +166,7 @@ class Subject:
 
         def take() -> None:
             self.track, self.complaint = track or self.track, complaint
-            self.reason = complaint or self.reason
+            self.reason, self._trying = complaint or self.reason, False
             if complaint and offer.binding and self.track:
                 self.track.lose(complaint)
 

@@ -17,12 +17,16 @@ from se3flow_ros.belief.study import Study
 from se3flow_ros.belief.summary import best_pose, local_mean, nearness, summarise
 from se3flow_ros.errors import NotFound
 from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.geometry.symmetry import fold
+from se3flow_ros.geometry.symmetry import angles, fold
 
-TAKEOVER = 2.0
+REPEATS = 3
+"""Of one view, so that a single spoilt frame does not decide."""
+TAKEOVER = 4.0
 """How many times the leader's mass a rival needs to take its place, so that ties do not flip."""
-FORGETTING = 0.15
-"""The odds of any other rotation, against the last one, for an object that is found again."""
+TUMBLE = 0.5
+"""Radians of turn, while an object was lost, that cost one nat."""
+REMEMBERED = 0.85
+"""The most that the last pose is trusted then: somebody may have turned the object over."""
 WORSE = 8.0
 """Nats by which a view may speak less for the object than the first did."""
 
@@ -40,13 +44,13 @@ class Revision:
 
 
 class Memory:
-    """Starts from one view. `last` (1,) is where the object was before it was lost."""
+    """Starts from one view. An object that was lost brings its old memory and last pose (1,)."""
 
     def __init__(
         self,
         study: Study,
         presence: float,
-        last: Poses | None,
+        past: tuple["Memory", Poses] | None,
         config: FusionConfig,
         hypotheses: int,
         generator: torch.Generator,
@@ -56,17 +60,15 @@ class Memory:
         self._origin = Poses.from_numpy(np.eye(4)[None], study.model.device)
         self.least_odds = min(study.odds, WORSE / 2) - WORSE
         """The log odds of presence below which a view shows something else."""
-        self._presence, self._doubted, view = presence, False, study.posterior
-        if last is not None:
-            turned = Poses(last.R, view.weights[None] @ view.poses.p)
-            weights = view.weights * (FORGETTING + nearness(self._model, turned, view.poses, 4)[0])
-            view = replace(view, weights=weights / weights.sum())
-        self.first = best_pose(self._model, view)[None]
+        self._presence, self._doubted = presence, False
+        self._past = past and past[0]._recall(study.posterior, past[1])
+        self.first = best_pose(self._model, self._with_past(study.posterior))[None]
         """(1,) the leading pose in the first view."""
-        if last is not None:
-            self.first = fold(self.first, last.R[0], self._model.symmetry)
-        self._fusion = Fusion(self._model, config)
-        self._take(self._fusion.add(view, self.first[0].inverse()))
+        if past:
+            self.first = fold(self.first, past[1].R[0], self._model.symmetry)
+        self._fusion = Fusion(self._model, config, REPEATS)
+        self._past = self._past and self._past.moved(self.first[0].inverse())
+        self._take(self._with_past(self._fusion.add(study.posterior, self.first[0].inverse())))
 
     def rivals(self, pose: Poses, count: int) -> Poses:
         """The leader at `pose` (1,), and where that puts `count` of the other poses."""
@@ -87,11 +89,8 @@ class Memory:
         `stayed` says that the object is known not to have moved since the last view.
         """
         model, view, leader = self._model, study.posterior, pose[0]
-        near, around = (
-            float(nearness(model, pose, view.poses, width)[0] @ view.weights) for width in (1, 3)
-        )
-        if pinned := near > 0.6 * around > 1e-6:
-            leader = local_mean(model, view.poses, view.weights, leader)
+        settled, on_arc = self._summit(view, leader)
+        leader = leader if on_arc else settled
         absent = study.odds < self.least_odds
         if (absent or self._fusion.contradicts(view, leader.inverse())) and not self._doubted:
             self._doubted = True
@@ -100,17 +99,45 @@ class Memory:
         if absent:
             raise NotFound("What was followed no longer looks like it.")
         self._doubted = False
-        if not (pinned or stayed) and around > 0.3:
+        if not stayed and (on_arc or self._summit(self._fused, self._origin[0])[1]):
             # Along an arc the follower is blind, so the earlier views may have slipped.
-            self._fusion = Fusion(model, self._config)
-        fused = self._fusion.add(view, leader.inverse())
+            self._fusion, self._past = Fusion(model, self._config, REPEATS), None
+        fused = self._with_past(self._fusion.add(view, leader.inverse()))
         best = fold(best_pose(model, fused)[None], self._origin.R[0], model.symmetry)
-        masses = nearness(model, self._origin.join(best), fused.poses) @ fused.weights
-        if masses[1] > TAKEOVER * masses[0]:
-            leader, fused = leader @ best[0], self._fusion.reframe(best[0].inverse())
+        own, rival = nearness(model, self._origin.join(best), fused.poses) @ fused.weights
+        if rival > TAKEOVER * own:
+            leader, new_old = leader @ best[0], best[0].inverse()
+            fused = fused.moved(new_old)
+            self._past = self._past and self._past.moved(new_old)
+            self._fusion.reframe(new_old)
         self._presence = max(self._presence, float(torch.tensor(study.odds).sigmoid()))
         self._take(fused)
         return Revision(pose[0].inverse() @ leader, self.belief)
+
+    def _recall(self, view: Posterior, last: Poses) -> Posterior:
+        """A new view's poses, each with the odds that its mode has for the last pose."""
+        sure = min(self.belief.confidence, REMEMBERED)
+        logs = -angles(last.R, view.poses.R, self._model.symmetry)[0] / TUMBLE
+        # Whole modes are compared; within one, the view itself knows better.
+        kin = nearness(self._model, view.poses, view.poses, 3) * view.weights
+        logs = kin @ logs / kin.sum(1).clamp(min=1e-30) - logs[view.weights > 1e-4].max()
+        return replace(view, weights=1 - sure + sure * logs.clamp(max=0).exp())
+
+    def _with_past(self, posterior: Posterior) -> Posterior:
+        if self._past is None:
+            return posterior
+        nearest = nearness(self._model, posterior.poses, self._past.poses, 6).argmax(1)
+        weights = posterior.weights * self._past.weights[nearest]
+        return replace(posterior, weights=weights / weights.sum())
+
+    def _summit(self, posterior: Posterior, start: Poses) -> tuple[Poses, bool]:
+        """The peak that `start` is on, or itself if it is on none, and whether that is an arc."""
+        model, poses, weights = self._model, posterior.poses, posterior.weights
+        around = float(nearness(model, start[None], poses, 3)[0] @ weights)
+        if float(nearness(model, start[None], poses, 1.5)[0] @ weights) < 1e-3:
+            return start, around > 0.3
+        peak = local_mean(model, poses, weights, local_mean(model, poses, weights, start))
+        return peak, float(nearness(model, peak[None], poses)[0] @ weights) < 0.6 * around
 
     def _take(self, fused: Posterior) -> None:
         self._fused = fused

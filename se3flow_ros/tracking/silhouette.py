@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
-from torch.nn import functional as F
 
 from se3flow_ros.belief.residuals import match
 from se3flow_ros.belief.support import find_support, heights
@@ -99,8 +98,7 @@ def predict_mask(
     foreign = palette.foreign(near.shades, apart, int((gaps < reach).sum()))
     standing = ((gaps < 2.5 * noise) | (chances > 0.2)) & ~foreign
     mask = (gaps < reach) & (depth > 0) & torch.where(near.on_support, chances > 0.8, standing)
-    beside = F.max_pool2d(mask[None].float(), 3, 1, 1)[0] > 0
-    return (mask | (beside & (depth == 0) & (chances > 0.4))) & near.free
+    return (mask | (_widened(mask, 2) & (depth == 0) & (chances > 0.4))) & near.free
 
 
 def observe_at(
@@ -121,8 +119,16 @@ def observe_at(
     )
     core = predict_mask(model, pose, near, looks.palette, noise, 4 * noise)
     palette = looks.palette.blended(Palette.of(near.shades, core), 0.5)
+    zoom = float(near.window.K[0, 0] / pose.p[0, 2])
     close = ((near.window.cloud - pose.p).norm(dim=1) < 0.7 * size).view_as(core)
-    alike = close & near.free & ~near.on_support & (palette.chances(near.shades) > 0.7)
+    # Many sensors measure nothing along an outline.
+    rim = (near.window.depth == 0) & _widened(core, round(0.06 * size * zoom))
+    alike = ((close & ~near.on_support) | rim) & near.free & (palette.chances(near.shades) > 0.7)
     seeds, room = core.cpu().numpy(), (core | alike).cpu().numpy()
     grown = ndimage.binary_propagation(seeds, mask=room)
     return observe_in(near.window, torch.tensor(grown, device=core.device))
+
+
+def _widened(mask: Tensor, pixels: int) -> Tensor:
+    wide = ndimage.maximum_filter(mask.cpu().numpy(), 2 * pixels + 1)
+    return torch.from_numpy(wide).to(mask.device)

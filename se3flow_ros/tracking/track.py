@@ -72,7 +72,7 @@ class Track:
         """When a view was last weighed, and when last with a mask that was not predicted."""
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
-        self._moved = self._changed = self._doubted = False
+        self._moved = self._changed = self._disturbed = self._doubted = False
         self._attempt: Hold | None = None
         self._camera = shot.camera
 
@@ -170,9 +170,10 @@ class Track:
 
     def begin_revision(self) -> tuple[Moment, bool]:
         """The view to weigh, and whether the object has stayed in place since the last."""
-        stayed, self.weighed = self.now.stayed_since(self.weighed), self.now
+        stayed = self.now.stayed_since(self.weighed) and not self._disturbed
+        self.weighed = self.now
         self._moved = self.motion.moving or not self.now.shot.at_rest
-        self._changed = self._doubted = False
+        self._changed = self._disturbed = self._doubted = False
         return self.now, stayed
 
     def revise(self, revision: Revision, moment: Moment, looks: Looks) -> None:
@@ -227,6 +228,7 @@ class Track:
             pose = fold(pose, self._starts(shot).R[-1], symmetry)
         self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
         self._changed = True
+        self._disturbed |= np.abs(shot.camera - self.now.shot.camera).max() < 1e-4
         self._moved |= self.motion.moving or not shot.at_rest
         share = 0.1 * hold.shown if hold.convinces else 0.0
         self.looks = replace(self.looks, palette=self.looks.palette.blended(hold.palette, share))
