@@ -67,7 +67,8 @@ def main():
     print(
         f"Of {len(present)} present: {(distances < 0.05).sum()} found, {right.sum()} within 10° "
         f"5 cm, {(right & (angles < 5)).sum()} within 5°, {(confidences[~right] > 0.9).sum()} "
-        f"wrong above 0.9; median {np.median(seconds):.2f} s. Absent: {sum(absent)} of {len(absent)}."
+        f"wrong above 0.9; median {np.median(seconds):.2f} s. "
+        f"Absent: {sum(absent)} of {len(absent)}."
     )
 
 

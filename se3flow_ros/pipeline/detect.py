@@ -28,8 +28,8 @@ HOPELESS = -15.0
 """The log odds of presence below which a proposal is not worth a second look."""
 CLEAR = 4.0
 """The log odds of a finding that ends the search."""
-WITH_COLOUR = (-6.0, 0.3, 0.3, 6.0, 0.0, 2.0, 0.0, 2.0)
-WITHOUT_COLOUR = (-6.0, 0.3, 0.3, 6.0, 0.0, 2.0, 0.0, 2.0)
+WITH_COLOUR = (-12.8, 0.01, 0.56, 8.49, 8.1, 4.02, -5.36, -2.74)
+WITHOUT_COLOUR = (-6.47, -0.08, 0.68, 2.17, 0.43, 5.11, -4.39, -1.74)
 """A logistic regression on `Finding.signs`, from `benchmarks/fit_detection.py`."""
 NOWHERE = "No region of the frame has its size, shape and colours."
 

@@ -107,8 +107,9 @@ def test_the_real_video_is_tracked_without_a_flip(se3flow, real_data, tmp_path):
         read_rows(tmp_path / "o.csv"),
         json.loads((video / "reference_poses.json").read_text()),
     )
-    angles, distances = np.transpose([
-        errors(rows[index, 5], make_pose(np.reshape(e["cam_R_m2c"], (3, 3)), np.divide(e["cam_t_m2c"], 1000)))
-        for index, e in enumerate(references.values())
-    ])  # fmt: skip
+    poses = [
+        make_pose(np.reshape(entry["cam_R_m2c"], (3, 3)), np.divide(entry["cam_t_m2c"], 1000))
+        for entry in references.values()
+    ]
+    angles, distances = np.transpose([errors(rows[i, 5], pose) for i, pose in enumerate(poses)])
     assert ((angles < 15) & (distances < 0.02)).mean() >= 0.95 and angles.max() < 30

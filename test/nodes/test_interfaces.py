@@ -5,14 +5,19 @@ import pytest
 from sensor_msgs.msg import Image
 
 from se3flow_ros.errors import Code, Se3FlowError
-from se3flow_ros.msg import Outcome
+from se3flow_ros.msg import Belief, Outcome
 from se3flow_ros.nodes import images
 from se3flow_ros.nodes.parameters import from_values
+from se3flow_ros.tracking.report import State
 from se3flow_ros.views.planner import ViewConfig
 
 
 def test_the_outcomes_constants_are_the_error_codes():
     assert [getattr(Outcome, code.name) for code in Code] == list(Code)
+
+
+def test_the_beliefs_constants_are_the_states():
+    assert [getattr(Belief, state.name) for state in State] == list(State)
 
 
 def test_the_parameter_file_is_what_the_configs_say(config, capsys):

@@ -69,8 +69,6 @@ def test_perception_works_on_the_users_topics(probe, shown):
         colour.publish(images.to_image(header, shown.frame.colour, "rgb8"))
 
     probe.create_timer(0.5, publish)
-    click = {"object": "cup", "coordinates": [640.0, 380.0]}
-    probe.wait(lambda: not probe.call(srv.Prompt, "prompt", **click).outcome.code, "the prompt")
     belief = probe.next(probe.listen(msg.Belief, "objects/cup/belief"), lambda m: m.hypotheses)
     assert belief.header.frame_id == "lens" and belief.confidence > 0.9
     assert "arm" not in probe.get_node_names()

@@ -103,9 +103,10 @@ def test_the_best_views_collapse_the_spread(probe):
 
     def look():
         since = probe.get_clock().now().nanoseconds / 1e9
-        return probe.next(beliefs, lambda m: m.hypotheses and messages.seconds(m.header) > since)
+        return probe.next(
+            beliefs, lambda m: m.hypotheses and m.settled and messages.seconds(m.header) > since
+        )
 
-    # Which frames SAM2 gets depends on timing, and with some it misses the handle at first.
     spreads = [messages.from_belief(look()).spread()]
     while spreads[-1] > 0.1 and len(spreads) < 6:
         code = probe.run(action.MoveToView, "move_to_view").outcome.code

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
@@ -91,7 +92,9 @@ def test_the_pose_uses_the_camera_pose_at_the_images_stamp(probe, feed, shown):
 def test_a_bad_frame_is_explained_and_the_node_lives_on(probe, feed, topic, spoil, complaint):
     good = feed[topic]
     feed[topic] = spoil(good[0]), good[1]
-    assert probe.diagnosis(complaint).message.startswith("mug: ")
+    assert probe.diagnosis(complaint).level == DiagnosticStatus.WARN
+    if topic.endswith("mask"):
+        assert probe.next(probe.beliefs, lambda belief: not belief.hypotheses).reason
     feed[topic] = good
     assert probe.next(probe.beliefs, lambda belief: belief.hypotheses).state == msg.Belief.TRACKING
 
