@@ -48,8 +48,8 @@ def gather(dataset, objects, every):
     for index, image in enumerate(tqdm(dataset.images()[::every], mininterval=10)):
         frame, listed = image.frame(), {one.number: one for one in image.instances}
         proposals = Proposals(frame, np.zeros(frame.depth.shape, bool), dino, sam2)
-        absent = rng.choice([n for n in numbers if n not in listed], 2, replace=False)
-        for number in [*list(listed)[:3], *absent.tolist()]:
+        absent = rng.choice([n for n in numbers if n not in listed], 3, replace=False)
+        for number in [*list(listed)[:2], *absent.tolist()]:
             coloured = index % 3 > 0
             truth = (
                 image.mask(listed[number]) if number in listed else np.zeros_like(proposals.claimed)

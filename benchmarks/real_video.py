@@ -32,7 +32,7 @@ def main():
     parser.add_argument("object", type=Path)
     parser.add_argument("--blank-every", type=int, default=10, help="frames between two trials")
     args = parser.parse_args()
-    frames = [shot.frame for shot in ImageFolder(args.video, None, None)]
+    frames = [shot.frame for shot in ImageFolder(args.video)]
     references = [
         make_pose(np.reshape(entry["cam_R_m2c"], (3, 3)), np.divide(entry["cam_t_m2c"], 1000))
         for entry in json.loads((args.video / "reference_poses.json").read_text()).values()

@@ -1,4 +1,4 @@
-"""Masks and poses from your own camera's topics. Nothing here can move an arm."""
+"""Tracked poses from your own camera's topics. Nothing here can move an arm."""
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
@@ -14,7 +14,7 @@ ARGUMENTS = {
     "depth": (graph.DEPTH, "the topic of the depth that is registered to it"),
     "camera_info": (graph.CAMERA_INFO, "the colour camera's info"),
     "output_frame": ("", "the frame of the poses; the image's own if empty"),
-    "sam2": ("true", "false if your own segmenter publishes objects/NAME/mask"),
+    "sam2": ("true", "false to do without the mask node, as with a segmenter of your own"),
 }
 
 

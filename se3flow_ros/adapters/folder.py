@@ -17,7 +17,11 @@ class ImageFolder:
     """Frames in the order of the numbers in their names, `fps` a second."""
 
     def __init__(
-        self, root: Path, camera: Path | None, depth_scale: float | None, fps: float = 30.0
+        self,
+        root: Path,
+        camera: Path | None = None,
+        depth_scale: float | None = None,
+        fps: float = 30.0,
     ) -> None:
         colours, depths = _images(root / "rgb"), _images(root / "depth")
         names = [{path.stem for path in paths} for paths in (colours, depths)]

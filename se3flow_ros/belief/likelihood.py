@@ -55,7 +55,12 @@ def estimate_noise(model: PreparedObject, poses: Poses, seen: Evidence) -> float
     found = match(model, poses, seen.points[:256])
     scatter = 1.5 * float(model.distances(found.offsets, found.normals).median(1).values.min())
     least = (0.004 * model.diameter) ** 2 + (0.0007 * float(seen.points[0, 2])) ** 2
-    return min(scatter**2 + least, (0.003 + 0.02 * model.diameter) ** 2) ** 0.5
+    return min(float((scatter**2 + least) ** 0.5), most_noise(model))
+
+
+def most_noise(model: PreparedObject) -> float:
+    """Metres beyond which a misfit is no longer put down to the sensor."""
+    return 0.003 + 0.02 * model.diameter
 
 
 def measure_fit(

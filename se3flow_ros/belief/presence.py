@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.belief.evidence import Evidence
-from se3flow_ros.belief.likelihood import colour_terms
+from se3flow_ros.belief.likelihood import colour_terms, most_noise
 from se3flow_ros.belief.posterior import Candidates
 from se3flow_ros.belief.residuals import match
 from se3flow_ros.errors import NotFound
@@ -31,6 +31,8 @@ def signs(model: PreparedObject, found: Candidates, seen: Evidence) -> Tensor:
     chance_brightness, chance_hue, _ = colour_terms(seen, scrambled, matches.normals)[:, 0].tolist()
     mesh_error = 0.004 * model.diameter
     expected = mesh_error + 0.002 * float(seen.observation.centre[2]) ** 2
+    # Far away anything fits within the sensor's noise, which must not count in its favour.
+    expected = min(expected, 0.7 * most_noise(model))
     return torch.tensor([
         1.0,
         surface,

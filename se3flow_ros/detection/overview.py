@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from se3flow_ros.belief.support import heights, plane_through, refitted
 from se3flow_ros.geometry.clouds import draw, farthest_points
 from se3flow_ros.sensing.frame import Frame
-from se3flow_ros.sensing.window import Window
+from se3flow_ros.sensing.window import Window, widened
 from se3flow_ros.tracking.palette import Palette, shades_of
 
 COLUMNS = 440
@@ -68,15 +68,16 @@ class Overview:
     def clusters(self) -> Tensor:
         """(N, H, W) what stands, cut at steps in depth, and once more at hollows too."""
         steps, creases = self._edges
-        return torch.cat([self._parts(self.standing, cut) for cut in (steps, steps | creases)])
+        # A hollow cannot be seen next to an outline, so it is widened to reach that far.
+        cuts = steps, steps | creases, steps | widened(creases & self.standing, 2)
+        return torch.cat([self._parts(self.standing, cut) for cut in cuts])
 
     def coloured(self, palette: Palette) -> Tensor:
         """(N, H, W) connected regions in an object's colours."""
         scene = Palette(palette.own, Palette.of(self.shades, self.open).own)
         chances = F.avg_pool2d(scene.chances(self.shades)[None], 3, 1, 1)[0]
         # A label that was out of sight before must not cut the object in two.
-        likely = ndimage.maximum_filter((self.standing & (chances > 0.5)).cpu().numpy(), 9)
-        closed = torch.tensor(ndimage.minimum_filter(likely, 9), device=chances.device)
+        closed = ~widened(~widened(self.standing & (chances > 0.5), 4), 4)
         return self._parts(self.standing & closed, self._edges[0])
 
     def seeds(self, count: int) -> np.ndarray:
@@ -104,8 +105,7 @@ class Overview:
         """The far side of each step in depth, and the floor of each hollow."""
         depth = self.window.depth
         known, pixel = (depth > 0).float(), depth / self.window.K[0, 0]
-        nearest = 1 / F.max_pool2d((known / depth.clamp(min=1e-6))[None], 3, 1, 1)[0]
-        steps = depth - nearest > 0.004 * depth**2 + 5 * pixel
+        steps = self.window.steps()
         sums = F.avg_pool2d(torch.stack([depth, known]), 5, 1, 2)
         smooth = sums[0] / sums[1]
         smooth = torch.where((smooth - depth).abs() < 0.004 * depth**2 + 2 * pixel, smooth, depth)
@@ -126,7 +126,7 @@ class Overview:
         if count:
             # The pixels that were cut go back to the nearest part.
             gaps, places = ndimage.distance_transform_edt(~inner, return_indices=True)
-            labels = labels[tuple(places)] * (gaps <= 3) * region.cpu().numpy()
+            labels = labels[tuple(places)] * (gaps <= 5) * region.cpu().numpy()
         sizes = np.bincount(labels.ravel(), minlength=count + 1)[1:]
         largest = np.argsort(-sizes)[: min(MOST_PARTS, (sizes >= FEWEST_PIXELS).sum())] + 1
         return torch.tensor(labels == largest[:, None, None], device=region.device)

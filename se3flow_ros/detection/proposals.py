@@ -85,23 +85,19 @@ class Proposals:
     def descriptions(self, proposals: list[Proposal]) -> Tensor:
         """(N, C), each worked out once."""
         if new := [proposal for proposal in proposals if proposal.description is None]:
-            fresh = self.describe([one.window for one in new], [one.region for one in new])
+            fresh = describe(self._dino, torch.cat([self._crop(one) for one in new]))
             for proposal, description in zip(new, fresh, strict=True):
                 proposal.description = description
         return torch.stack([one.description for one in proposals if one.description is not None])
 
-    def describe(self, windows: list[Window], regions: list[Tensor]) -> Tensor:
-        """(N, C) for regions of windows on this frame; see `templates.describe`."""
-        return describe(self._dino, torch.cat(list(map(self._crop, windows, regions))))
-
-    def _crop(self, coarse: Window, region: Tensor) -> Tensor:
-        rows, columns = region.nonzero().T.cpu().numpy()
+    def _crop(self, proposal: Proposal) -> Tensor:
+        coarse, (rows, columns) = proposal.window, proposal.region.nonzero().T.cpu().numpy()
         corners = np.array([[columns.min(), rows.min()], [columns.max(), rows.max()]])
         low, high = coarse.corner + coarse.stride * corners
         half = (high - low).max() / 2 + coarse.stride
         stride = max(1, int(half / SIZE))
         window = Window.of(self.frame, (low + high) / 2, half, stride, self._dino.device)
-        return window.masked(window.read(coarse.enlarged(region))).crop(SIZE, SIZE)[0]
+        return window.masked(window.read(proposal.mask())).crop(SIZE, SIZE)[0]
 
     def _measured(self, regions: Tensor) -> list[Proposal]:
         window, flat = self._overview.window, regions[:, ::2, ::2].flatten(1).float()

@@ -31,7 +31,7 @@ class Templates:
         distance = torch.tensor(4 * model.diameter, device=model.device)
         poses = Poses(turns, F.pad(distance.expand(len(turns), 1), (2, 0)))
         K = framing(distance, 2.1 * float(model.vertices.norm(dim=1).max()), SIZE)
-        colour, depth = render(model, poses, K, SIZE)
+        colour, depth = render(model, poses, K, SIZE, SIZE)
         images = MaskedImages(colour, depth, depth > 0, K.expand(len(turns), 3, 3))
         self._descriptions = describe(dino, images.crop(SIZE, SIZE)[0])
 

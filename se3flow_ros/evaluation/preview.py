@@ -24,7 +24,7 @@ def save_preview(path: Path, model: PreparedObject, caption: str) -> None:
     cameras = [orbit(np.zeros(3), distance, *np.radians(view)) for view in VIEWS_DEG]
     poses = Poses.from_numpy(invert(np.array(cameras)), model.device)
     K = framing(poses.p[0, 2], 1.25 * model.diameter, PIXELS)
-    images, _ = render(model, poses, K, PIXELS)
+    images, _ = render(model, poses, K, PIXELS, PIXELS)
     tips = torch.cat([K.new_zeros(1, 3), 0.55 * model.diameter * torch.eye(3, device=K.device)])
 
     figure = Figure(figsize=(11, 3.6), layout="constrained")

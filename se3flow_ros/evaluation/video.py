@@ -46,8 +46,9 @@ class Overlay:
             place = (size / 2, size * (0.5 + 1.3 * line))
             pen.text(place, text, COLOURS[report.state], font, stroke_width=2, stroke_fill="black")
         if not self._started:
-            self._stream.width, self._stream.height = (side // 2 * 2 for side in image.size)
-            self._stream.pix_fmt, self._stream.options = "yuv420p", {"preset": "veryfast"}
+            codec = self._stream.codec_context
+            codec.width, codec.height = (side // 2 * 2 for side in image.size)
+            codec.pix_fmt, codec.options = "yuv420p", {"preset": "veryfast"}
             self._started = True
         self._file.mux(self._stream.encode(av.VideoFrame.from_image(image)))
 

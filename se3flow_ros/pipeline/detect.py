@@ -12,6 +12,7 @@ import torch
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.study import Study
 from se3flow_ros.belief.summary import summarise
+from se3flow_ros.detection.checks import embedding, resemblance
 from se3flow_ros.detection.proposals import Proposal, Proposals
 from se3flow_ros.detection.templates import Templates
 from se3flow_ros.errors import NotFound
@@ -24,12 +25,13 @@ from se3flow_ros.tracking.silhouette import observe_at
 
 TRIED = 4
 """Proposals of each kind that are tested, beyond the number of copies."""
-HOPELESS = -15.0
+HOPELESS = -10.0
 """The log odds of presence below which a proposal is not worth a second look."""
+LEAST_SHOWN = 0.25
 CLEAR = 4.0
 """The log odds of a finding that ends the search."""
-WITH_COLOUR = (-12.8, 0.01, 0.56, 8.49, 8.1, 4.02, -5.36, -2.74)
-WITHOUT_COLOUR = (-6.47, -0.08, 0.68, 2.17, 0.43, 5.11, -4.39, -1.74)
+WITH_COLOUR = (-12.8, 0.01, 0.56, 8.49, 8.1, 4.02, -5.36, -2.74, 0)
+WITHOUT_COLOUR = (-6.47, -0.08, 0.68, 2.17, 0.43, 5.11, -4.39, -1.74, 0)
 """A logistic regression on `Finding.signs`, from `benchmarks/fit_detection.py`."""
 NOWHERE = "No region of the frame has its size, shape and colours."
 
@@ -151,17 +153,17 @@ class Detector:
         similarity: float,
         generator: torch.Generator,
     ) -> Finding:
-        mask = proposal.mask()
-        first, study, hold = self._look_twice(proposals, mask, None, generator)
-        proposed = hold.near.window.read(mask)
-        agreement = float((proposed & hold.mask).sum() / (proposed | hold.mask).sum().clamp(min=1))
-        [implied] = self._templates.similarities(
-            proposals.describe([hold.near.window], [hold.mask])
-        )
+        first, study, hold = self._look_twice(proposals, proposal.mask(), None, generator)
         signs = (
-            1.0, first.odds, study.odds, similarity, float(implied), hold.shown, hold.empty**0.5,
-            agreement,
-        )  # fmt: skip
+            1.0,
+            first.odds,
+            study.odds,
+            similarity,
+            *resemblance(study, self._estimator.dino),
+            hold.shown,
+            hold.empty**0.5,
+            embedding(study.model, hold, study.found.noise),
+        )
         weights = WITH_COLOUR if study.model.has_colour else WITHOUT_COLOUR
         return Finding(study, hold, signs, float(np.dot(weights, signs)))
 
@@ -182,7 +184,7 @@ class Detector:
         seen = observe_at(model, frame, claimed, first.fittest, looks, generator)
         study = estimator.study(seen, generator, first.leaders(16))
         hold = Follower(model, generator).place(frame, claimed, study.fittest, looks)
-        if hold.shown < 0.1:
+        if hold.shown < LEAST_SHOWN:
             raise NotFound(NOWHERE)
         return first, study, hold
 

@@ -42,12 +42,16 @@ class Recovery:
         self._last: dict[bool, _Attempt] = {}
         self._failures = 0
 
+    def start_over(self) -> None:
+        """Earlier failures no longer say that a search is in vain."""
+        self._failures, self._last = 0, {}
+
     def search(
         self, subjects: list[Subject], shot: Shot, claimed: np.ndarray, segmenter: Segmenter | None
     ) -> None:
         """Start the searches that are due."""
         if not (missing := [one for one in subjects if one.wanted(shot.stamp)]):
-            self._failures, self._last = 0, {}
+            self.start_over()
             return
         thumbnail = _thumbnail(shot, claimed)
         if not thumbnail[..., 3].any():
@@ -65,7 +69,7 @@ class Recovery:
 
     def _due(self, attempt: _Attempt, thorough: bool) -> bool:
         last = self._last.get(thorough)
-        if last is None or not attempt.subjects <= last.subjects or attempt.stamp < last.stamp:
+        if last is None or not attempt.subjects <= last.subjects:
             return True
         waited = attempt.stamp - last.stamp
         if thorough and waited < PAUSES[min(self._failures, len(PAUSES) - 1)]:

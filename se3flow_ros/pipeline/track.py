@@ -70,6 +70,7 @@ class Tracker:
         """Stop looking for an object."""
         gone = self._subject(name)
         self._subjects = {key: one for key, one in self._subjects.items() if one is not gone}
+        self._recovery.start_over()
 
     def offer(self, name: str, shot: Shot, mask: np.ndarray, binding: bool = False) -> None:
         """Show the object in a recent or the next shot. A newer mask replaces one that waits.
@@ -131,6 +132,7 @@ class Tracker:
         if shot.stamp < self._last[0]:
             for subject in subjects.values():
                 subject.restart()
+            self._recovery.start_over()
         elif placed != self._last[1]:
             for track in (one.track for one in subjects.values() if one.track):
                 track.rebase(shot)

@@ -7,7 +7,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
+from torch.nn import functional as F
 
 from se3flow_ros.geometry.camera import pixel_grid, rays
 from se3flow_ros.sensing.cloud import MaskedImages
@@ -62,6 +64,13 @@ class Window:
         height, width = self.inside.shape
         return rays(pixel_grid(height, width, self.K.device), self.K) * self.depth.view(-1, 1)
 
+    def steps(self, width: int = 1) -> Tensor:
+        """(H, W) the far side of each step in depth, so many pixels wide."""
+        depth = self.depth
+        nearness = torch.where(depth > 0, 1 / depth, 0.0)
+        nearest = 1 / F.max_pool2d(nearness[None], 2 * width + 1, 1, width)[0]
+        return depth - nearest > 0.004 * depth**2 + 5 * width * depth / self.K[0, 0]
+
     def read(self, image: np.ndarray) -> Tensor:
         """Its part (H, W) of a one-channel image of the frame's size."""
         return self._tensor(self._pick(image) * self.inside)
@@ -94,3 +103,9 @@ class Window:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array.copy()).to(self.K.device)
+
+
+def widened(mask: Tensor, pixels: int) -> Tensor:
+    """A mask (H, W), grown by so many pixels."""
+    wide = ndimage.maximum_filter(mask.cpu().numpy(), 2 * pixels + 1)
+    return torch.from_numpy(wide).to(mask.device)

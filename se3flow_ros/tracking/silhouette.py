@@ -16,7 +16,7 @@ from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import PIXELS_PER_DIAMETER, Observation, observe_in
-from se3flow_ros.sensing.window import Window
+from se3flow_ros.sensing.window import Window, widened
 from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.palette import Palette, shades_of
 
@@ -98,7 +98,7 @@ def predict_mask(
     foreign = palette.foreign(near.shades, apart, int((gaps < reach).sum()))
     standing = ((gaps < 2.5 * noise) | (chances > 0.2)) & ~foreign
     mask = (gaps < reach) & (depth > 0) & torch.where(near.on_support, chances > 0.8, standing)
-    return (mask | (_widened(mask, 2) & (depth == 0) & (chances > 0.4))) & near.free
+    return (mask | (widened(mask, 2) & (depth == 0) & (chances > 0.4))) & near.free
 
 
 def observe_at(
@@ -122,13 +122,8 @@ def observe_at(
     zoom = float(near.window.K[0, 0] / pose.p[0, 2])
     close = ((near.window.cloud - pose.p).norm(dim=1) < 0.7 * size).view_as(core)
     # Many sensors measure nothing along an outline.
-    rim = (near.window.depth == 0) & _widened(core, round(0.06 * size * zoom))
+    rim = (near.window.depth == 0) & widened(core, round(0.06 * size * zoom))
     alike = ((close & ~near.on_support) | rim) & near.free & (palette.chances(near.shades) > 0.7)
-    seeds, room = core.cpu().numpy(), (core | alike).cpu().numpy()
+    seeds, room = core.cpu().numpy(), (core | (alike & ~near.window.steps(2))).cpu().numpy()
     grown = ndimage.binary_propagation(seeds, mask=room)
     return observe_in(near.window, torch.tensor(grown, device=core.device))
-
-
-def _widened(mask: Tensor, pixels: int) -> Tensor:
-    wide = ndimage.maximum_filter(mask.cpu().numpy(), 2 * pixels + 1)
-    return torch.from_numpy(wide).to(mask.device)
