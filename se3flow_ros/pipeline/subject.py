@@ -21,15 +21,14 @@ from se3flow_ros.sensing.sam2 import Prompt, Segmenter
 from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.memory import Memory
 from se3flow_ros.tracking.report import Report, Shot, State
+from se3flow_ros.tracking.schedule import SAME_PLACE, Moment, Task
 from se3flow_ros.tracking.silhouette import distances, observe_at
-from se3flow_ros.tracking.track import Moment, Track
+from se3flow_ros.tracking.track import Track
 
-FAR_VIEW = math.radians(30)
-"""The turn of the object against the camera after which SAM2 is asked for a mask of its own."""
+COMPLAINT_SECONDS = 10.0
 AUTHORITY = 2.0
 """Seconds after a binding mask in which nothing else may say where the object is."""
 RIVALS = 24
-SAME_PLACE = 0.025
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Subject:
         """What was wrong with the last mask that was given for it."""
         self.sampled = False
         """Whether `Tracker.sample` has ever found it."""
-        self._bound_until, self._trying = -math.inf, False
+        self._bound_until, self._offered, self._trying = -math.inf, -math.inf, False
         self._generator = torch.Generator(estimator.model.device).manual_seed(seed)
 
     @property
@@ -92,6 +91,8 @@ class Subject:
 
     def report(self, shot: Shot, jobs: Jobs) -> Report:
         """For the latest shot."""
+        if abs(shot.stamp - self._offered) > COMPLAINT_SECONDS:
+            self.complaint = ""
         if self.track is None:
             return Report(State.SEARCHING, reason=self.reason)
         return self.track.report(shot, pending=jobs.busy(self))
@@ -102,23 +103,15 @@ class Subject:
             return
         offer, self.offer, track = self.offer, None, self.track
         if offer and offer.binding:
-            self._bound_until, segmenter = offer.shot.stamp + AUTHORITY, None
+            self._bound_until = offer.shot.stamp + AUTHORITY
         if offer and not self.agrees(offer):
-            self._trying = True
+            self._trying, self._offered = True, offer.shot.stamp
             jobs.start(self, lambda: self._try(offer))
         elif track and track.due():
-            now, stayed = track.begin_revision()
-            resting = now.shot.at_rest and not track.motion.moving
-            free = now.shot.stamp > self._bound_until
-            if resting and free and now.angle_to(track.segmented) > FAR_VIEW:
-                track.segmented = now
-            else:
-                segmenter = None
-            looks = track.looks
+            task, looks = track.schedule.start(track.now, track.motion.moving), track.looks
+            asked = segmenter if task.far and task.moment.shot.stamp > self._bound_until else None
             jobs.start(
-                self,
-                lambda: self._weigh(track, now, looks, stayed, claimed, segmenter),
-                slow=segmenter is not None,
+                self, lambda: self._weigh(track, task, looks, claimed, asked), asked is not None
             )
 
     def begin(self, shot: Shot, study: Study, presence: float) -> Track:
@@ -175,13 +168,13 @@ class Subject:
     def _weigh(
         self,
         track: Track,
-        moment: Moment,
+        task: Task,
         looks: Looks,
-        stayed: bool,
         claimed: np.ndarray,
         segmenter: Segmenter | None,
     ) -> Callable[[], None]:
         """A job: the flow's step and the rivals, refined and weighed against a new view."""
+        moment = task.moment
         model, frame, pose = self.estimator.model, moment.shot.frame, moment.hold.pose
         try:
             seen = segmenter and self._segmented(segmenter, track, moment, claimed)
@@ -190,11 +183,11 @@ class Subject:
             return lambda: None
         study = self.estimator.study(seen, self._generator, track.memory.rivals(pose, RIVALS))
         try:
-            revision = track.memory.revise(study, pose, stayed)
+            revision = track.memory.revise(study, pose, task.stayed, task.held)
         except NotFound as error:
             reason = str(error)
             return lambda: track.lose(reason)
-        return lambda: track.revise(revision, moment, Looks.of(study))
+        return lambda: track.revise(revision, Looks.of(study))
 
     def _segmented(
         self, segmenter: Segmenter, track: Track, moment: Moment, claimed: np.ndarray

@@ -30,6 +30,8 @@ SPINS = (0, -2, 2, -4, 4, -7, 7, -11, 11, -16, 16)
 """Degrees that are tried about an axis on which the shape can spin."""
 JERK = 0.03
 """Radians by which a predicted rotation is usually off."""
+SLIGHT = 0.03
+"""Radians, or radii, that an object at rest must move at the least."""
 STICKINESS = 3.0
 """Nats by which a new pose must fit better before an object at rest is taken to have moved."""
 
@@ -51,6 +53,8 @@ class Hold:
     """The share in front of which something else stands."""
     likeness: float
     """Of the mask's colours to the object's."""
+    loose: bool = False
+    """Whether the shape could turn without the depth showing it."""
 
     @cached_property
     def pixels(self) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +106,7 @@ class Follower:
         reach = NEAR * size + 2 * noise
         near = self._look(frame, claimed, starts, reach, looks)
         mask = predict_mask(model, starts, near, looks.palette, noise, reach)
-        pose = starts[:1]
+        pose, loose = starts[:1], False
         if (seen := self._evidence(near, mask, looks)) is not None:
             steady = partial(self._steadiness, starts[:1], steepness(model, worth(seen), noise))
             poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], False, steady)
@@ -113,13 +117,17 @@ class Follower:
                 model, poses, seen, 512, [3 * noise] * 2, prior=lambda at: steady(at) + lying(at)
             )
             poses, costs = self._spins(poses, curvature - steady(poses)[:, :6, :6])
+            loose = len(poses) > 1
             if sticky:
                 poses, costs = poses.join(pose), F.pad(costs, (0, 1), value=-STICKINESS)
             if len(poses) > 1:
                 fit = measure_fit(model, poses, seen, noise, 256)
                 poses = poses[(fit.score - fit.log_prior - costs).argmax()[None]]
-            pose = poses
-        return self._judge(pose, near, looks)
+            slight = (
+                symmetry.separations(pose, poses, model.symmetry, SLIGHT, SLIGHT * size / 2) < 1
+            )
+            pose = pose if sticky and slight else poses
+        return replace(self._judge(pose, near, looks), loose=loose)
 
     def catch(self, frame: Frame, claimed: np.ndarray, starts: Poses, looks: Looks) -> Hold:
         """The same from many starts, for an object that has moved further than predicted."""

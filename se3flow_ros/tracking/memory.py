@@ -81,12 +81,13 @@ class Memory:
         memory = copy(self)
         memory._fusion, memory._doubted, memory._presence = copy(self._fusion), True, presence
         memory.least_odds = min(self.least_odds, study.odds - 1)
-        return memory, memory.revise(study, pose, stayed=True).correction
+        return memory, memory.revise(study, pose, stayed=True, held=False).correction
 
-    def revise(self, study: Study, pose: Poses, stayed: bool) -> Revision:
+    def revise(self, study: Study, pose: Poses, stayed: bool, held: bool) -> Revision:
         """Weigh a view in which the leader was at `pose` (1,). Raises `NotFound`.
 
-        `stayed` says that the object is known not to have moved since the last view.
+        `stayed` says that the object is known not to have moved since the last view. If its pose
+        has been `held` since, a correction within the noise is left out, as it would be jitter.
         """
         model, view, leader = self._model, study.posterior, pose[0]
         settled, on_arc = self._summit(view, leader)
@@ -110,6 +111,8 @@ class Memory:
             fused = fused.moved(new_old)
             self._past = self._past and self._past.moved(new_old)
             self._fusion.reframe(new_old)
+        elif held and nearness(model, pose, leader[None]) > 0.7:
+            leader = pose[0]
         self._presence = max(self._presence, float(torch.tensor(study.odds).sigmoid()))
         self._take(fused)
         return Revision(pose[0].inverse() @ leader, self.belief)

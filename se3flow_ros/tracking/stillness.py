@@ -32,15 +32,16 @@ class Stillness:
         step, drift = self._change(self._last, window), self._change(first, window)
         self._last, self._frames = window, self._frames + 1
         self._flicker += (step - self._flicker) / min(self._frames, 100)
-        return bool(((step < 1.5) & (drift < 1.5 * self._flicker + 0.15)).all())
+        return bool(((step < 2.5) & (drift < 1.5 * self._flicker + 0.15)).all())
 
     def _change(self, before: Window, after: Window) -> Tensor:
-        """(2,) of depth and of colour, in units of the most noise to expect."""
+        """(2,) of depth and of colour, in units of a usual camera's noise."""
         known = torch.stack([before.depth > 0, after.depth > 0])
         # An edge pixel flies between two surfaces, and a hole may come and go.
         depth = ((after.depth - before.depth) / self._noise).clamp(-6, 6) * known.all(0)
-        colour = (after.colour - before.colour).permute(2, 0, 1) / COLOUR_NOISE
-        holes = 2 * (known[0].float() - known[1].float())
+        exposure = (before.colour.mean() / after.colour.mean().clamp(min=1e-3)).clamp(0.7, 1.4)
+        colour = (exposure * after.colour - before.colour).permute(2, 0, 1) / COLOUR_NOISE
+        holes = known[0].float() - known[1].float()
         squares = _pooled(torch.cat([depth[None], holes[None], colour]))[:, self._blocks].square()
         return torch.stack([squares[:2].sum(0).mean(), squares[2:].mean()]).sqrt()
 

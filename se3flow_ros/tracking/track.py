@@ -1,15 +1,14 @@
-"""One object through a stream: its state, and when a view is worth weighing in full."""
+"""One object through a stream: its leading pose, its state and its belief."""
 
 import math
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from se3flow_ros.belief.belief import Belief
-from se3flow_ros.belief.fusion import SAME_VIEW
 from se3flow_ros.belief.study import Study
 from se3flow_ros.errors import NotFound
 from se3flow_ros.frames.poses import invert
@@ -20,36 +19,14 @@ from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.memory import Memory, Revision
 from se3flow_ros.tracking.motion import Motion
 from se3flow_ros.tracking.report import Report, Shot, State
+from se3flow_ros.tracking.schedule import Moment, Schedule
 from se3flow_ros.tracking.stillness import Stillness
 
-SURE = 0.9
-NEW_VIEW = (math.radians(8), math.radians(20))
-"""The turn of the object against the camera that is worth weighing, when unsure and when sure."""
 HALF_LIFE = 0.5
 """Seconds of occlusion that halve the confidence."""
 WANDER = np.array([0.05] * 3 + [0.5] * 3)
 """Metres and radians a second by which a hidden object may stray from its prediction."""
 HISTORY = 600
-
-
-@dataclass(frozen=True)
-class Moment:
-    """A hold, and the shot that it is on."""
-
-    shot: Shot
-    hold: Hold
-
-    def angle_to(self, other: "Moment") -> float:
-        """Between the directions from which the camera sees the object."""
-        eyes = torch.cat([self.hold.pose.inverse().p, other.hold.pose.inverse().p])
-        return math.acos(min(float(torch.cosine_similarity(eyes[0], eyes[1], 0)), 1.0))
-
-    def stayed_since(self, other: "Moment") -> bool:
-        """Whether the object is where it was in the world, to within hand-eye error."""
-        if self.shot.T_world_camera is None:
-            return False
-        now, then = (one.shot.camera @ one.hold.pose.numpy()[0] for one in (self, other))
-        return bool(np.linalg.norm((now - then)[:3, 3]) < 0.02 or not self.shot.at_rest)
 
 
 class Track:
@@ -68,11 +45,9 @@ class Track:
         """The latest frame in which it was measured."""
         nothing = np.zeros(shot.frame.depth.shape, bool)
         self._keep(shot, self._follower.place(shot.frame, nothing, pose, self.looks))
-        self.weighed = self.segmented = self._known = self.now
-        """When a view was last weighed, and when last with a mask that was not predicted."""
+        self.schedule = Schedule(self.now)
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
-        self._moved = self._changed = self._disturbed = self._doubted = False
         self._attempt: Hold | None = None
         self._camera = shot.camera
 
@@ -151,41 +126,18 @@ class Track:
         self.motion.rest(self.motion.stamp)
 
     def due(self) -> bool:
-        """Whether the present view may say something that those weighed so far did not."""
-        if self.state != State.TRACKING:
-            return False
-        now, then, sure = self.now, self.weighed, self._belief.confidence > SURE
-        if self._doubted or now.hold.shown > then.hold.shown + 0.15:
-            return now.shot is not then.shot
-        turn = now.angle_to(then)
-        # Less of the same view cannot say more.
-        if now.hold.shown < 0.8 * then.hold.shown and turn < NEW_VIEW[1]:
-            return False
-        return (
-            turn > NEW_VIEW[sure]
-            or now.hold.empty > then.hold.empty + 0.05
-            or (self._moved and now.shot.at_rest and not self.motion.moving)
-            or (self._changed and not sure and now.shot.stamp > then.shot.stamp + 0.25)
-        )
+        """Whether the present view is worth weighing."""
+        moving, confidence = self.motion.moving, self._belief.confidence
+        return self.state == State.TRACKING and self.schedule.due(self.now, moving, confidence)
 
-    def begin_revision(self) -> tuple[Moment, bool]:
-        """The view to weigh, and whether the object has stayed in place since the last."""
-        stayed = self.now.stayed_since(self.weighed) and not self._disturbed
-        self.weighed = self.now
-        self._moved = self.motion.moving or not self.now.shot.at_rest
-        self._changed = self._disturbed = self._doubted = False
-        return self.now, stayed
-
-    def revise(self, revision: Revision, moment: Moment, looks: Looks) -> None:
-        """Take in the result, however many frames have passed."""
-        self._belief, self._doubted = revision.belief, revision.doubted
+    def revise(self, revision: Revision, looks: Looks) -> None:
+        """Take in a weighed view, however many frames have passed."""
+        self._belief = revision.belief
         if not revision.doubted:
-            self.looks, self._known = replace(looks, palette=self.looks.palette), moment
+            self.looks = replace(looks, palette=self.looks.palette)
         self.motion.pose = self.motion.pose @ revision.correction.numpy()
-        self.now, self.weighed, self.segmented, self._known = (
-            Moment(one.shot, replace(one.hold, pose=one.hold.pose @ revision.correction))
-            for one in (self.now, self.weighed, self.segmented, self._known)
-        )
+        self.now = self.now.corrected(revision.correction)
+        self.schedule.finish(revision.correction, revision.doubted)
 
     def pose_at(self, stamp: float) -> Poses | None:
         """(1,) in the optical frame, if it was tracked at about that time."""
@@ -200,19 +152,18 @@ class Track:
             belief = self._belief.transformed(invert(shot.camera) @ self.motion.predict(shot.stamp))
             return Report(self.state, _aged(belief, shot.stamp - self.motion.stamp), self.reason)
         hold, belief, (owners, number) = self.now.hold, self._belief, self._owned
-        known = self._known.shot.at_rest and not self._doubted
-        known = known and self.now.angle_to(self._known) < SAME_VIEW
+        waiting = (pending or self.due()) and not self.schedule.covers(self.now)
         if self.motion.moving:
             belief = replace(belief, confidence=belief.confidence * min(hold.shown / 0.4, 1.0))
         return Report(
             self.state,
             belief.transformed(invert(shot.camera) @ self.motion.pose),
-            settled=shot.at_rest and (known or not (pending or self.due())),
+            settled=shot.at_rest and not waiting,
             mask=lambda: owners == number,
         )
 
     def _unchanged(self, shot: Shot, claimed: np.ndarray) -> bool:
-        if shot.frame is not self.now.shot.frame and not self._stillness.holds(shot.frame):
+        if shot is not self.now.shot and not self._stillness.holds(shot.frame):
             return False
         return bool((claimed[self.now.hold.pixels] > 0).mean() < 0.5)
 
@@ -227,9 +178,7 @@ class Track:
             # A round object does not turn about its axis.
             pose = fold(pose, self._starts(shot).R[-1], symmetry)
         self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
-        self._changed = True
-        self._disturbed |= np.abs(shot.camera - self.now.shot.camera).max() < 1e-4
-        self._moved |= self.motion.moving or not shot.at_rest
+        self.schedule.note(self.now, Moment(shot, hold), self.motion.moving)
         share = 0.1 * hold.shown if hold.convinces else 0.0
         self.looks = replace(self.looks, palette=self.looks.palette.blended(hold.palette, share))
         self._keep(shot, replace(hold, pose=pose))
