@@ -2,7 +2,7 @@
 
 python benchmarks/still.py SEQUENCES --objects DIR [--harsh]
 
-For sequences rendered with `--kinds still`; their frames are drawn at random. `--harsh` adds 3 mm of
+For sequences rendered with `--kinds still`; frames are drawn at random. `--harsh` adds 3 mm of
 patchy depth noise, 15% holes and 4% flicker, new in each frame.
 """
 
@@ -21,7 +21,7 @@ from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.sensing.noise import stereo_depth
 
-FRAMES = 300
+FRAMES = 1000
 
 
 def spoiled(frame, rng):
