@@ -63,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", type=Path)
     parser.add_argument("objects", type=Path, help="as `se3flow evaluate --objects` fills it")
-    parser.add_argument("--every", type=int, default=4, help="take one image in so many")
+    parser.add_argument("--every", type=int, default=5, help="take one image in so many")
     args = parser.parse_args()
     rows = list(gather(Dataset(args.scenes), args.objects, args.every))
     for name, coloured in (("WITH_COLOUR", True), ("WITHOUT_COLOUR", False)):

@@ -25,13 +25,15 @@ from se3flow_ros.tracking.silhouette import observe_at
 
 TRIED = 4
 """Proposals of each kind that are tested, beyond the number of copies."""
+LEAST_SHOWN = 0.25
 HOPELESS = -10.0
 """The log odds of presence below which a proposal is not worth a second look."""
-LEAST_SHOWN = 0.25
+FOUND = 1.0
+"""The log odds that a finding needs. An absent object has ten proposals' chances to pass."""
 CLEAR = 4.0
 """The log odds of a finding that ends the search."""
-WITH_COLOUR = (-12.8, 0.01, 0.56, 8.49, 8.1, 4.02, -5.36, -2.74, 0)
-WITHOUT_COLOUR = (-6.47, -0.08, 0.68, 2.17, 0.43, 5.11, -4.39, -1.74, 0)
+WITH_COLOUR = (-14.14, 0.16, 0.45, -1.98, 3.41, 13.24, 4.73, -12.36, -4.54)
+WITHOUT_COLOUR = (-8.01, -0.13, 0.9, 3.98, -2.51, 4.48, 2.78, -5.17, -9.02)
 """A logistic regression on `Finding.signs`, from `benchmarks/fit_detection.py`."""
 NOWHERE = "No region of the frame has its size, shape and colours."
 
@@ -96,7 +98,7 @@ class Detector:
             findings[:] = apart([*findings, finding])
             if sum(one.odds > CLEAR for one in findings) >= count:
                 break
-        return [finding for finding in findings if finding.odds > 0][:count]
+        return [finding for finding in findings if finding.odds > FOUND][:count]
 
     def trials(
         self, proposals: Proposals, count: int, thorough: bool, seed: int, known: list[Finding]
