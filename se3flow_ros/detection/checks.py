@@ -18,8 +18,10 @@ from se3flow_ros.tracking.silhouette import distances
 def resemblance(study: Study, dino: Dinov2) -> tuple[float, float]:
     """DINOv2's cosines between the image and the mesh in the best pose: whole, and by patches."""
     images = study.evidence.observation.images
-    colour, depth = render(study.model, study.fittest, images.K[0], *images.mask.shape[1:])
-    real = replace(images, mask=images.mask & (depth > 0))
+    K = images.K[0] + F.pad(study.found.shift[:, None], (2, 0, 0, 1))
+    colour, depth = render(study.model, study.fittest, K, *images.mask.shape[1:])
+    shifted = images.mask.roll(study.found.shift.round().int().tolist(), (2, 1))
+    real = replace(images, mask=shifted & (depth > 0))
     patch = dino.network.config.patch_size
     (first, _, shown), (second, _, _) = (
         one.crop(SIZE, patch) for one in (real, replace(real, colour=colour))

@@ -28,12 +28,10 @@ TRIED = 4
 LEAST_SHOWN = 0.25
 HOPELESS = -10.0
 """The log odds of presence below which a proposal is not worth a second look."""
-FOUND = 1.0
-"""The log odds that a finding needs. An absent object has ten proposals' chances to pass."""
 CLEAR = 4.0
 """The log odds of a finding that ends the search."""
-WITH_COLOUR = (-14.14, 0.16, 0.45, -1.98, 3.41, 13.24, 4.73, -12.36, -4.54)
-WITHOUT_COLOUR = (-8.01, -0.13, 0.9, 3.98, -2.51, 4.48, 2.78, -5.17, -9.02)
+WITH_COLOUR = (-14.37, 0.18, 0.51, -3.1, 5.53, 9.79, 5.92, -5.04)
+WITHOUT_COLOUR = (-8.88, -0.12, 0.94, 4.04, -1.76, 4.12, 2.94, -8.74)
 """A logistic regression on `Finding.signs`, from `benchmarks/fit_detection.py`."""
 NOWHERE = "No region of the frame has its size, shape and colours."
 
@@ -98,7 +96,7 @@ class Detector:
             findings[:] = apart([*findings, finding])
             if sum(one.odds > CLEAR for one in findings) >= count:
                 break
-        return [finding for finding in findings if finding.odds > FOUND][:count]
+        return [finding for finding in findings if finding.odds > 0][:count]
 
     def trials(
         self, proposals: Proposals, count: int, thorough: bool, seed: int, known: list[Finding]
@@ -163,7 +161,6 @@ class Detector:
             similarity,
             *resemblance(study, self._estimator.dino),
             hold.shown,
-            hold.empty**0.5,
             embedding(study.model, hold, study.found.noise),
         )
         weights = WITH_COLOUR if study.model.has_colour else WITHOUT_COLOUR
