@@ -39,7 +39,7 @@ class Proposal:
 
     def suits(self, model: PreparedObject) -> bool:
         """Whether it has the object's size. A convex body shows about a quarter of its area."""
-        return 0.25 < self.length / model.diameter < 1.2 and 0.02 < self.area / model.area < 0.6
+        return 0.25 < self.length / model.diameter < 1.2 and 0.03 < self.area / model.area < 0.6
 
     def mask(self) -> np.ndarray:
         """At the frame's size."""

@@ -28,6 +28,10 @@ TRIED = 4
 LEAST_SHOWN = 0.25
 HOPELESS = -10.0
 """The log odds of presence below which a proposal is not worth a second look."""
+SLIVER = 0.135
+"""The share of its surface below which a view says little: some part of most things fits it."""
+FOUND = 0.5
+"""The log odds that a finding needs. An absent object has ten proposals' chances to pass."""
 CLEAR = 4.0
 """The log odds of a finding that ends the search."""
 WITH_COLOUR = (-14.37, 0.18, 0.51, -3.1, 5.53, 9.79, 5.92, -5.04)
@@ -96,7 +100,7 @@ class Detector:
             findings[:] = apart([*findings, finding])
             if sum(one.odds > CLEAR for one in findings) >= count:
                 break
-        return [finding for finding in findings if finding.odds > 0][:count]
+        return [finding for finding in findings if finding.odds > FOUND][:count]
 
     def trials(
         self, proposals: Proposals, count: int, thorough: bool, seed: int, known: list[Finding]
@@ -164,7 +168,8 @@ class Detector:
             embedding(study.model, hold, study.found.noise),
         )
         weights = WITH_COLOUR if study.model.has_colour else WITHOUT_COLOUR
-        return Finding(study, hold, signs, float(np.dot(weights, signs)))
+        meagre = min(math.log(study.evidence.area / study.model.area / SLIVER), 0.0)
+        return Finding(study, hold, signs, float(np.dot(weights, signs)) + 4 * meagre)
 
     def _look_twice(
         self,
