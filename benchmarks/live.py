@@ -7,6 +7,7 @@ first object and keeps SAM2 masking it.
 """
 
 import argparse
+import os
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -43,7 +44,7 @@ class Camera(Client):
             for frame in frames
         ]
         kinds = {graph.CAMERA_INFO: CameraInfo, graph.DEPTH: Image, graph.COLOUR: Image}
-        self._outputs = [self.create_publisher(kind, name, 2) for name, kind in kinds.items()]
+        self._outputs = [self.create_publisher(kind, name, 10) for name, kind in kinds.items()]
         for name in names:
             self.create_subscription(
                 PoseWithCovarianceStamped, topic(name, "pose"), self._listener(name), 10
@@ -76,6 +77,7 @@ def main():
     parser.add_argument("--objects", type=Path, nargs="+", required=True, help="its own first")
     parser.add_argument("--frames", type=int, default=5000)
     parser.add_argument("--follow", action="store_true")
+    parser.add_argument("--stock-dds", action="store_true", help="the camera lacks our profile")
     args = parser.parse_args()
     dataset = Dataset(args.sequences)
     sequence = [image for image in dataset.images() if image.scene == args.scene]
@@ -89,6 +91,8 @@ def main():
     graph.isolate()
     with graph.running(graph.PERCEPTION, config, ["parameters.yaml"], parameters) as processes:
         nodes = {name: psutil.Process(process.pid) for name, process in processes.items()}
+        if not args.stock_dds:
+            os.environ |= graph.node_environment("camera", config, graph.PERCEPTION)
         rclpy.init()
         camera, start = Camera(sequence, names), time.time()
         camera.wait(

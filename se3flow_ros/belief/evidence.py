@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,6 +13,8 @@ from se3flow_ros.belief.support import find_support, heights
 from se3flow_ros.geometry import colour
 from se3flow_ros.geometry.camera import pixel_grid, project, rays
 from se3flow_ros.geometry.clouds import draw
+from se3flow_ros.geometry.images import widened
+from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.observation import Observation
 
 POINTS = 512
@@ -54,7 +55,7 @@ class Evidence:
     shift: Tensor
     """(2,) pixels from a place in the depth image to the same place in the colour image."""
 
-    @cached_property
+    @lazy
     def tones(self) -> Tensor:
         """(3, N) the points' blurred colours."""
         image, pixels = self.observation.images.colour[0], project(self.points, self.K)
@@ -155,8 +156,8 @@ def _roughness(depth: Tensor, step: int) -> float:
 def _free_until(depth: Tensor, mask: Tensor, apart: Tensor) -> Tensor:
     """Each pixel's depth, or its neighbours' where that is nearer; 0 where nothing is known."""
     nearness = torch.where(depth > 0, 1 / depth, 0.0)
-    nearness = F.max_pool2d(nearness[None], 3, 1, 1)[0]
+    nearness = widened(nearness, 1)
     # A hole well away from the mask most likely shows what lies around it.
-    wide = F.max_pool2d(F.max_pool2d(nearness[None], (7, 1), 1, (3, 0)), (1, 7), 1, (0, 3))[0]
+    wide = widened(nearness, 3)
     nearness = torch.where((nearness == 0) & apart, wide, nearness)
     return torch.where((nearness > 0) & ~(mask & (depth == 0)), 1 / nearness, 0.0)

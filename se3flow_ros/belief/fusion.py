@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -108,8 +109,11 @@ class Fusion:
     def _fuse(self, views: list[_View]) -> Posterior:
         """On the poses of the view that pins the result down most finely."""
         votes, options = _votes(views), []
-        for index, own in enumerate(view.posterior for view in views):
-            densities = torch.stack([self._density(own.poses, view) for view in views]) + 1e-12
+        posteriors = [view.posterior for view in views]
+        poses = reduce(Poses.join, [posterior.poses for posterior in posteriors])
+        table = torch.stack([self._density(poses, view) for view in views]) + 1e-12
+        parts = table.split([len(posterior.poses) for posterior in posteriors], 1)
+        for index, (own, densities) in enumerate(zip(posteriors, parts, strict=True)):
             weights = torch.softmax(
                 own.weights.log() + votes @ densities.log() - densities[index].log(), 0
             )

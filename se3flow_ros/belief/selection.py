@@ -36,9 +36,11 @@ def dbscan(gaps: Tensor, min_samples: int) -> Tensor:
     )
 
 
-def mean_pose(poses: Poses, weights: Tensor) -> Poses:
+def mean_pose(poses: Poses, weights: Tensor, iterations: int = 8) -> Poses:
     """The Karcher mean on SO(3) x R^3."""
-    return Poses(rotations.karcher_mean(poses.R, weights), weights @ poses.p / weights.sum())
+    return Poses(
+        rotations.karcher_mean(poses.R, weights, iterations), weights @ poses.p / weights.sum()
+    )
 
 
 def largest_cluster(poses: Poses, symmetry: Symmetry = Symmetry()) -> Tensor:

@@ -81,7 +81,8 @@ def nearness(model: PreparedObject, first: Poses, second: Poses, width: float = 
 def local_mean(model: PreparedObject, poses: Poses, weights: Tensor, around: Poses) -> Poses:
     """The mean of the poses near one pose, as the equivalent nearest to it."""
     shares = weights * nearness(model, around[None], poses)[0] ** 2
-    return mean_pose(fold(poses, around.R, model.symmetry), shares)
+    # Within a few degrees, the chordal mean that the iterations start from is the same.
+    return mean_pose(fold(poses, around.R, model.symmetry), shares, iterations=0)
 
 
 def _merits(model: PreparedObject, poses: Poses, weights: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ from torch.nn import functional as F
 from se3flow_ros.belief.study import Study
 from se3flow_ros.detection.templates import SIZE
 from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.geometry.images import widened
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.objects.render import render
-from se3flow_ros.sensing.window import widened
 from se3flow_ros.tracking.follow import Hold
 from se3flow_ros.tracking.silhouette import distances
 

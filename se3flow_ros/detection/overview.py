@@ -11,8 +11,9 @@ from torch.nn import functional as F
 
 from se3flow_ros.belief.support import heights, plane_through, refitted
 from se3flow_ros.geometry.clouds import draw, farthest_points
+from se3flow_ros.geometry.images import widened
 from se3flow_ros.sensing.frame import Frame
-from se3flow_ros.sensing.window import Window, widened
+from se3flow_ros.sensing.window import Window
 from se3flow_ros.tracking.palette import Palette, shades_of
 
 COLUMNS = 440

@@ -47,7 +47,10 @@ class MaskNode(BaseNode):
         )
         device = choose_device(self.config("compute", ComputeConfig).device)
         self._sam2 = Sam2(device, self.config("sam2", Sam2Config))
-        self._sam2.model.eval()
+        # The first calls take their memory, and several times as long.
+        grey = np.full((480, 640, 3), 128, np.uint8)
+        self._sam2.mask(grey, Prompt((200, 200, 300, 300)))
+        self._sam2.readings(grey, np.full((8, 2), 200.0))
         self._image: Any = None
         self._done: Any = None
         self._outputs: dict[str, Any] = {}

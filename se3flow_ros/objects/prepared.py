@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from se3flow_ros.frames.poses import shift
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.lazy import lazy
 from se3flow_ros.storage import ASSETS, Format
 
 FORMAT = Format("prepared object", 1)
@@ -59,7 +59,7 @@ class PreparedObject:
     rests: Tensor
     """(R, 4) ways to lie on a plane: the upward direction, and the origin's height."""
 
-    @cached_property
+    @lazy
     def surface(self) -> Tensor:
         """(N, 6) each point with its normal, so that one look-up gives both."""
         return torch.cat([self.points, self.normals], 1)

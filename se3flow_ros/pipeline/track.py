@@ -124,11 +124,18 @@ class Tracker:
         """What was wrong with the last mask that was offered for the object, if anything."""
         return self._subject(name).complaint
 
-    @torch.no_grad()
     def update(self, shot: Shot) -> dict[str, Report]:
         """Each object's report for the next frame."""
+        missing = any(one.state != State.TRACKING for one in self._subjects.values())
+        with torch.inference_mode(), self._jobs.frame(urgent=missing):
+            return self._update(shot)
+
+    def close(self) -> None:
+        """End the background's threads."""
+        self._jobs.close()
+
+    def _update(self, shot: Shot) -> dict[str, Report]:
         subjects, placed = self._subjects, shot.T_world_camera is not None
-        self._jobs.collect()
         if shot.stamp < self._last[0]:
             for subject in subjects.values():
                 subject.restart()
@@ -147,10 +154,6 @@ class Tracker:
         self._advance(list(subjects.values()), shot, owners)
         return {name: subject.report(shot, self._jobs) for name, subject in subjects.items()}
 
-    def close(self) -> None:
-        """End the background's threads."""
-        self._jobs.close()
-
     def _advance(
         self, subjects: list[Subject], shot: Shot, owners: np.ndarray | None = None
     ) -> np.ndarray:
@@ -164,16 +167,19 @@ class Tracker:
             for number, subject in enumerate(subjects, 1)
             if subject.track and subject.state != State.LOST and subject.track.claimed is not shot
         ]
+        # The largest first: if the camera has moved unannounced, they tell the rest how.
+        behind.sort(key=lambda entry: -len(entry[2].now.hold.pixels[0]))
         for number, subject, track in behind:
             if track.claimed is None:
                 self._make_way(subjects, subject, track, owners)
                 owners[owners == number] = 0
-        strays = []
+        strays, drift = [], None
         for number, subject, track in behind:
             if track is not subject.track:
                 continue
-            if track.follow(shot, owners):
+            if track.follow(shot, owners, drift):
                 track.claim(shot, owners, number)
+                drift = track.drift if drift is None else drift
             else:
                 strays.append((number, subject, track))
         for number, subject, track in strays:
@@ -182,8 +188,9 @@ class Tracker:
                 for _, one, other in strays
                 if one is not subject and one.detector is subject.detector
             ]
-            track.catch(shot, owners, copies)
+            track.catch(shot, owners, copies, drift)
             track.claim(shot, owners, number)
+            drift = track.drift if drift is None else drift
         return owners
 
     @staticmethod

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
-from torch.nn import functional as F
 
 from se3flow_ros.geometry.camera import pixel_grid, rays
+from se3flow_ros.geometry.images import widened
+from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.frame import Frame
 
@@ -48,17 +47,17 @@ class Window:
         scaled = torch.tensor(K / stride, dtype=torch.float32, device=device)
         return Window(frame, stride, scaled, low, places, inside)
 
-    @cached_property
+    @lazy
     def colour(self) -> Tensor:
         """(H, W, 3) in [0, 1]."""
         return self._tensor(self._pick(self.frame.colour)) / 255
 
-    @cached_property
+    @lazy
     def depth(self) -> Tensor:
         """(H, W) metres; 0 where unknown."""
         return self.read(self.frame.depth).float().nan_to_num(posinf=0.0).clamp(min=0)
 
-    @cached_property
+    @lazy
     def cloud(self) -> Tensor:
         """(H * W, 3) in the optical frame."""
         height, width = self.inside.shape
@@ -68,7 +67,7 @@ class Window:
         """(H, W) the far side of each step in depth, so many pixels wide."""
         depth = self.depth
         nearness = torch.where(depth > 0, 1 / depth, 0.0)
-        nearest = 1 / F.max_pool2d(nearness[None], 2 * width + 1, 1, width)[0]
+        nearest = 1 / widened(nearness, width)
         return depth - nearest > 0.004 * depth**2 + 5 * width * depth / self.K[0, 0]
 
     def read(self, image: np.ndarray) -> Tensor:
@@ -103,9 +102,3 @@ class Window:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array.copy()).to(self.K.device)
-
-
-def widened(mask: Tensor, pixels: int) -> Tensor:
-    """A mask (H, W), grown by so many pixels."""
-    wide = ndimage.maximum_filter(mask.cpu().numpy(), 2 * pixels + 1)
-    return torch.from_numpy(wide).to(mask.device)

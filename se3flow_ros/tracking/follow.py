@@ -1,7 +1,7 @@
 """One pose, moved onto the next frame. It takes milliseconds, and needs no mask."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +14,9 @@ from se3flow_ros.belief.posterior import LOOSE, lying_down
 from se3flow_ros.belief.refinement import refine
 from se3flow_ros.belief.residuals import match
 from se3flow_ros.geometry import alignment, rotations, symmetry
+from se3flow_ros.geometry.images import widened
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.lazy import lazy
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import observe_in
@@ -22,7 +24,8 @@ from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.palette import Palette
 from se3flow_ros.tracking.silhouette import Vicinity, look_around, predict_mask
 
-PIXELS = 72
+PIXELS = 60
+"""The most along a diameter."""
 NEAR, FAR = 0.08, 0.6
 """Diameters by which a prediction may be off in a usual frame, and after a jerk."""
 FEWEST_PIXELS = 20
@@ -56,7 +59,7 @@ class Hold:
     loose: bool = False
     """Whether the shape could turn without the depth showing it."""
 
-    @cached_property
+    @lazy
     def pixels(self) -> tuple[np.ndarray, np.ndarray]:
         """The mask's rows and columns in the frame."""
         return self.near.window.spread(self.mask)
@@ -168,8 +171,8 @@ class Follower:
         depth = window.depth.masked_fill(window.depth == 0, torch.nan)
         # An outline is known to a pixel or so: a point counts as in empty space only if it still
         # is when moved that far.
-        nearest = -F.max_pool2d(-depth.nan_to_num(1e3)[None], 3, 1, 1)[0]
-        layers = torch.stack([mask.float(), depth, nearest.masked_fill(nearest == 1e3, 0.0)])
+        nearest = (1 / widened((1 / depth).nan_to_num(), 1)).nan_to_num(posinf=0.0)
+        layers = torch.stack([mask.float(), depth, nearest])
         layers = F.pad(layers, (1, 1, 1, 1), value=torch.nan)
         u, v = ((window.K @ points)[:2] / points[2].clamp(min=1e-6) + 1.5).long()
         masked, depth, nearest = layers[

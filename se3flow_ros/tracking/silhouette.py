@@ -12,11 +12,12 @@ from se3flow_ros.belief.residuals import match
 from se3flow_ros.belief.support import find_support, heights
 from se3flow_ros.errors import NotFound
 from se3flow_ros.geometry.clouds import draw
+from se3flow_ros.geometry.images import widened
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import PIXELS_PER_DIAMETER, Observation, observe_in
-from se3flow_ros.sensing.window import Window, widened
+from se3flow_ros.sensing.window import Window
 from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.palette import Palette, shades_of
 

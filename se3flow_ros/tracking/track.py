@@ -27,6 +27,8 @@ HALF_LIFE = 0.5
 WANDER = np.array([0.05] * 3 + [0.5] * 3)
 """Metres and radians a second by which a hidden object may stray from its prediction."""
 HISTORY = 600
+CALM = 3
+"""Frames for which a fair hold is not doubted, after a wider look has found no better."""
 
 
 class Track:
@@ -48,12 +50,17 @@ class Track:
         self.schedule = Schedule(self.now)
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
+        self.drift: np.ndarray | None = None
+        """(4, 4) its move in the world since the frame before, if that was well seen."""
         self._attempt: Hold | None = None
-        self._camera = shot.camera
+        self._camera, self._calm = shot.camera, 0
 
-    def follow(self, shot: Shot, claimed: np.ndarray) -> bool:
-        """Try the predicted pose. True if it holds as well as before; if not, call `catch`."""
-        self._attempt, self._camera = None, shot.camera
+    def follow(self, shot: Shot, claimed: np.ndarray, drift: np.ndarray | None) -> bool:
+        """Try the predicted pose. True if it holds as well as before; if not, call `catch`.
+
+        `drift` is another object's, which this one may share.
+        """
+        self._attempt, self._camera, self.drift = None, shot.camera, None
         motion, last = self.motion, self.now
         tracking = self.state == State.TRACKING
         if tracking and not motion.moving and self._unchanged(shot, claimed):
@@ -64,18 +71,23 @@ class Track:
             return True
         with suppress(NotFound):
             self._attempt = self._follower.follow(
-                shot.frame, claimed, self._starts(shot), self.looks, sticky=not motion.moving
+                shot.frame, claimed, self._starts(shot, drift), self.looks, sticky=not motion.moving
             )
-        if (hold := self._attempt) is None or not (tracking and hold.as_firm_as(last.hold)):
+        if (hold := self._attempt) is None or not tracking:
+            return False
+        self._calm -= 1
+        if not (hold.as_firm_as(last.hold) or (self._calm >= 0 and hold.convinces)):
             return False
         self._accept(shot, hold)
         return True
 
-    def catch(self, shot: Shot, claimed: np.ndarray, copies: list[np.ndarray]) -> None:
+    def catch(
+        self, shot: Shot, claimed: np.ndarray, copies: list[np.ndarray], drift: np.ndarray | None
+    ) -> None:
         """Look further, but not nearer to where other `copies` are expected, and pick a state."""
         hold, wider = self._attempt, None
         with suppress(NotFound):
-            wider = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
+            wider = self._follower.catch(shot.frame, claimed, self._starts(shot, drift), self.looks)
             centre = (shot.camera @ wider.pose.numpy()[0])[:3, 3]
             own = math.dist(centre, self.motion.predict(shot.stamp)[:3, 3])
             wider = None if any(math.dist(centre, copy) < own for copy in copies) else wider
@@ -83,6 +95,7 @@ class Track:
         if wider and wider.convinces and wider.firmness > least:
             self._accept(shot, wider)
         elif hold and hold.holds:
+            self._calm = CALM
             self._accept(shot, hold)
         elif hold is None:
             self.lose("It is outside the image.")
@@ -167,9 +180,11 @@ class Track:
             return False
         return bool((claimed[self.now.hold.pixels] > 0).mean() < 0.5)
 
-    def _starts(self, shot: Shot) -> Poses:
+    def _starts(self, shot: Shot, drift: np.ndarray | None = None) -> Poses:
         motion = self.motion
         poses = [motion.predict(shot.stamp), motion.pose][: 1 + motion.moving]
+        if drift is not None:
+            poses.insert(1, drift @ motion.pose)
         return Poses.from_numpy(invert(shot.camera) @ np.array(poses), self._model.device)
 
     def _accept(self, shot: Shot, hold: Hold) -> None:
@@ -177,7 +192,10 @@ class Track:
         if len(symmetry.axes):
             # A round object does not turn about its axis.
             pose = fold(pose, self._starts(shot).R[-1], symmetry)
+        before, steady = self.motion.pose, self.state == State.TRACKING and not hold.loose
         self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
+        if steady and self.motion.moving and not len(symmetry.axes):
+            self.drift = self.motion.pose @ invert(before)
         self.schedule.note(self.now, Moment(shot, hold), self.motion.moving)
         share = 0.1 * hold.shown if hold.convinces else 0.0
         self.looks = replace(self.looks, palette=self.looks.palette.blended(hold.palette, share))
