@@ -1,6 +1,7 @@
-"""The paper's ways to choose among raw samples: DBSCAN with the Karcher mean, and Chamfer."""
+"""The paper's ways to choose among raw samples: DBSCAN with the Karcher mean, and distances."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from scipy.sparse.csgraph import connected_components
@@ -52,8 +53,20 @@ def largest_cluster(poses: Poses, symmetry: Symmetry = Symmetry()) -> Tensor:
     return (labels == labels[labels >= 0].mode().values).nonzero()[:, 0]
 
 
-def best_by_chamfer(poses: Poses, points: Tensor, model: PreparedObject, share: float) -> Tensor:
-    """Indices of the `share` of poses whose surface is nearest, on average, to `points` (N, 3)."""
-    local = poses.inverse().apply(points)
-    distances = (local - model.points[model.nearest(local)]).norm(dim=-1).mean(1)
-    return distances.argsort()[: math.ceil(share * len(poses))]
+def best_by_distance(
+    poses: Poses, points: Tensor, distance: Callable[[Tensor], Tensor], share: float
+) -> Tensor:
+    """Indices of the `share` of poses whose surface is nearest, on average, to `points` (N, 3).
+
+    `distance` gives that of points (..., 3) in the object's frame.
+    """
+    means = torch.cat([
+        distance(poses[rows].inverse().apply(points)).abs().mean(1)
+        for rows in torch.arange(len(poses), device=points.device).split(128)
+    ])  # fmt: skip
+    return means.argsort()[: math.ceil(share * len(poses))]
+
+
+def chamfer(model: PreparedObject, points: Tensor) -> Tensor:
+    """(...) from points (..., 3) to the nearest of the object's."""
+    return (points - model.points[model.nearest(points)]).norm(dim=-1)

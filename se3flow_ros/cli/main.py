@@ -75,9 +75,16 @@ def make_parser() -> argparse.ArgumentParser:
         help="in place of the one found: none, ball, or such as z:inf x:2",
     )
 
-    train = command("train", "train each object's pose flow")
+    train = command("train", "train each object's pose flow and neural SDF")
     train.add_argument("objects", nargs="+", metavar="OBJECT")
     train.add_argument("--minutes", type=positive, help="for each object")
+    train.add_argument("--preset", choices=("small", "paper"))
+    train.add_argument(
+        "--bop", type=Path, metavar="SPLIT", help="also learn from images, such as ycbv/train_pbr"
+    )
+    train.add_argument("--only-sdf", action="store_true", help="train just the neural SDF")
+    for name, purpose in (("colour", "use colour"), ("attention-mask", "mask the background")):
+        train.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=purpose)
 
     estimate = command("estimate", "find every pose that an object may have in one frame")
     estimate.add_argument("object", metavar="OBJECT", help="a prepared object, or demo_mug")
@@ -128,7 +135,7 @@ def make_parser() -> argparse.ArgumentParser:
     for sub in (estimate, track, evaluate):
         sub.add_argument("--sampler", choices=("auto", "flow", "search"))
     for sub in (estimate, evaluate):
-        sub.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer"))
+        sub.add_argument("--selection", choices=("belief", "none", "cluster", "chamfer", "sdf"))
         sub.add_argument("--hypotheses", type=int, metavar="N")
         sub.add_argument("--steps", type=int, metavar="N", help="of the flow")
     return parser
@@ -148,6 +155,8 @@ def main(argv: list[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    if result is None:
+        return 0
     if args.json:
         print(json.dumps(result))
     return int(result.get("lifted") is False)

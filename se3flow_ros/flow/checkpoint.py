@@ -11,7 +11,8 @@ from se3flow_ros.networks import from_arrays, to_arrays
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.storage import Format
 
-FORMAT = Format("pose flow", 1)
+FORMAT = Format("pose flow", 2)
+"""Version 1 lacks some of `FlowConfig`'s fields."""
 
 
 def save_flow(path: Path, flow: PoseFlow, model: PreparedObject, report: dict[str, Any]) -> None:

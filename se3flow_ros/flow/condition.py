@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.networks import DINOV2, imagenet_normalised, load_pretrained, low_precision
@@ -30,7 +31,7 @@ class Condition:
     patch_positions: Tensor
     """(B, P, 3)."""
     shown: Tensor
-    """(B, P) true for patches on the object."""
+    """(B, P) true for the patches to attend to."""
 
 
 class Dinov2:
@@ -60,22 +61,25 @@ class Dinov2:
 def make_condition(
     images: MaskedImages,
     dino: Dinov2,
-    image_size: int,
-    points: int,
+    config: FlowConfig,
     diameter: float,
     generator: torch.Generator,
 ) -> tuple[Condition, Poses]:
     """The condition, and each view frame's pose in the optical frame, in metres."""
-    cloud, colours = images.sample_cloud(points, diameter, generator)
+    cloud, colours = images.sample_cloud(config.points, diameter, generator)
     centre = cloud.mean(1)
     camera_view = Poses(rotations.from_z_to(centre), centre)
     view_camera = camera_view.inverse()
-    crops, patch_rays, shown = images.crop(image_size, dino.network.config.patch_size)
+    patches = cloud.new_zeros(len(cloud), 0, config.image_features)
+    patch_rays, shown = cloud[:, :0], images.mask.flatten(1)[:, :0]
+    if config.image_size:
+        crops, patch_rays, shown = images.crop(config.image_size, dino.network.config.patch_size)
+        patches = dino(crops)
     condition = Condition(
         points=view_camera.apply(cloud) / diameter,
         colours=colours - 0.5,
-        patches=dino(crops),
+        patches=patches,
         patch_positions=view_camera.apply(patch_rays * centre[:, None, 2:]) / diameter,
-        shown=shown,
+        shown=shown | (not config.masked),
     )
     return condition, camera_view

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class FlowConfig:
-    """The defaults train in minutes on two cores."""
+    """A field that a stored flow lacks takes its default, so the defaults never change."""
 
     width: int = 128
     blocks: int = 3
@@ -14,5 +14,11 @@ class FlowConfig:
     point_tokens: int = 64
     neighbours: int = 12
     image_size: int = 84
-    """Pixels along DINOv2's input; a multiple of its 14-pixel patch."""
+    """Pixels along DINOv2's input, a multiple of its 14-pixel patch; 0 for a flow without it."""
     image_features: int = 384
+    velocity: bool = False
+    """Whether the network gives the velocity, as in the paper, and not the path's end."""
+    colour: bool = True
+    """Whether the points have their colours."""
+    masked: bool = True
+    """Whether attention leaves out the patches that show only background."""

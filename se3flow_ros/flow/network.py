@@ -1,4 +1,4 @@
-"""The pose flow's network: encode a view once, then say where each pose's path ends."""
+"""The pose flow's network: encode a view once, then say where each pose is heading."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from se3flow_ros.flow import path
 from se3flow_ros.flow.condition import Condition
 from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.dit import CrossBlock
@@ -34,33 +35,36 @@ class Encoding:
 class PoseFlow(nn.Module):
     """Works in the view frame, in diameters.
 
-    It predicts the end of the path and leaves the velocity to follow from that, and it guesses
-    each point's object coordinates. Both make it learn far faster than regressing the velocity.
+    Unless it gives the velocity, as in the paper, it predicts the end of the path and guesses each
+    point's object coordinates. Both make it learn far faster.
     """
 
     def __init__(self, config: FlowConfig) -> None:
         super().__init__()
         self.config, width = config, config.width
         self.pointnet = PointNet2(config)
-        self.coordinates = mlp(width, width, 3)
-        self.pairing = nn.Linear(15, width)
+        if not config.velocity:
+            self.coordinates = mlp(width, width, 3)
+            self.pairing = nn.Linear(15, width)
         self.patch = nn.Linear(config.image_features, width)
         self.patch_place = mlp(3, width, width)
         self.rotation = mlp(9, width, width)
         self.translation = mlp(3, width, width)
         self.time = mlp(2 * FREQUENCIES, width, width)
         self.blocks = nn.ModuleList(CrossBlock(width, config.heads) for _ in range(config.blocks))
-        self.rotation_head = mlp(3 * width, width, 10)
+        self.rotation_head = mlp(3 * width, width, 3 if config.velocity else 10)
         self.translation_head = mlp(3 * width, width, 3)
 
     def encode(self, condition: Condition) -> Encoding:
         """The per-view work."""
-        positions, tokens = self.pointnet(condition.points, condition.colours)
-        coordinates = self.coordinates(tokens).float() / 4
-        # Averaged by attention, these products are the matrix whose polar factor is the rotation.
-        seen, guessed = 4 * positions, 4 * coordinates.detach()
-        products = (seen[..., :, None] * guessed[..., None, :]).flatten(-2)
-        tokens = tokens + self.pairing(2 * torch.cat([products, seen, guessed], -1))
+        positions, tokens = self.pointnet(condition.points, condition.colours * self.config.colour)
+        coordinates = positions[:, :0]
+        if not self.config.velocity:
+            coordinates = self.coordinates(tokens).float() / 4
+            # Averaged by attention, the products give a matrix whose polar factor is the rotation.
+            seen, guessed = 4 * positions, 4 * coordinates.detach()
+            products = (seen[..., :, None] * guessed[..., None, :]).flatten(-2)
+            tokens = tokens + self.pairing(2 * torch.cat([products, seen, guessed], -1))
         patches = self.patch(condition.patches / 2) + self.patch_place(
             8 * condition.patch_positions
         )
@@ -71,6 +75,22 @@ class PoseFlow(nn.Module):
 
     def forward(self, encoding: Encoding, now: Poses, t: Tensor) -> Poses:
         """The ends (B, K) of the paths that pass through `now` (B, K) at times `t` (B, K, 1)."""
+        if self.config.velocity:
+            return path.advance(now, *self.velocity(encoding, now, t), 1 - t)
+        turn, move = self._heads(encoding, now, t)
+        with torch.autocast(t.device.type, enabled=False):
+            matrix, trust = turn.split([9, 1], -1)
+            # The current rotation decides whatever the view leaves open, such as a mug's yaw.
+            matrix = matrix.unflatten(-1, (3, 3)) + (t * F.softplus(trust))[..., None] * now.R
+            return Poses(roma.special_procrustes(matrix), move)
+
+    def velocity(self, encoding: Encoding, now: Poses, t: Tensor) -> tuple[Tensor, Tensor]:
+        """Angular, in body axes, and linear, each (B, K, 3)."""
+        if not self.config.velocity:
+            return path.velocity(now, self(encoding, now, t), 1 - t)
+        return self._heads(encoding, now, t)
+
+    def _heads(self, encoding: Encoding, now: Poses, t: Tensor) -> tuple[Tensor, Tensor]:
         phases = t * math.pi * 2.0 ** torch.arange(-1, FREQUENCIES - 1, device=t.device)
         embedded = [
             self.rotation(2 * now.R.flatten(-2)),
@@ -82,7 +102,4 @@ class PoseFlow(nn.Module):
             tokens = block(tokens, F.silu(tokens.sum(2)), memory, encoding.attend)
         summary = F.layer_norm(tokens, tokens.shape[-1:]).flatten(2)
         with torch.autocast(t.device.type, enabled=False):
-            matrix, trust = self.rotation_head(summary).split([9, 1], -1)
-            # The current rotation decides whatever the view leaves open, such as a mug's yaw.
-            matrix = matrix.unflatten(-1, (3, 3)) + (t * F.softplus(trust))[..., None] * now.R
-            return Poses(roma.special_procrustes(matrix), self.translation_head(summary) / 4)
+            return self.rotation_head(summary), self.translation_head(summary) / 4

@@ -20,9 +20,7 @@ def sample_poses(
     poses = path.prior((len(condition.points), count), generator)
     for step in range(steps):
         t = torch.full_like(poses.p[..., :1], step / steps)
-        poses = path.advance(
-            poses, *path.velocity(poses, flow(encoding, poses, t), 1 - t), 1 / steps
-        )
+        poses = path.advance(poses, *flow.velocity(encoding, poses, t), 1 / steps)
     return poses
 
 

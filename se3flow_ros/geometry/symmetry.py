@@ -1,5 +1,6 @@
 """Poses modulo an object's symmetry."""
 
+import roma
 import torch
 from torch import Tensor
 
@@ -33,12 +34,12 @@ def separations(
 
 
 def fold(poses: Poses, towards: Tensor, symmetry: Symmetry) -> Poses:
-    """Of each pose's (N,) equivalents, the one nearest to the rotation `towards` (3, 3)."""
+    """Of each pose's equivalents, the one nearest to `towards` (3, 3), or its own of (N, 3, 3)."""
     turns = poses.R.new_tensor(symmetry.turns)
-    gaps = towards.T @ poses.R[:, None] @ turns
+    gaps = (towards.mT @ poses.R)[:, None] @ turns
     rows = torch.arange(len(poses), device=turns.device)
     if len(symmetry.axes) == 3:
-        turn = poses.R.mT @ towards
+        turn = roma.special_procrustes(poses.R.mT @ towards)
     elif len(symmetry.axes) == 1:
         axis = turns.new_tensor(symmetry.axes[0])
         along = gaps @ axis @ axis

@@ -7,14 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
+from se3flow_ros.belief.field import load_field
 from se3flow_ros.belief.fusion import Fusion
 from se3flow_ros.belief.posterior import Candidates, Posterior, explore
 from se3flow_ros.belief.presence import log_odds
 from se3flow_ros.belief.search import Search
-from se3flow_ros.belief.selection import best_by_chamfer, distinct, largest_cluster, mean_pose
+from se3flow_ros.belief.selection import (
+    best_by_distance,
+    chamfer,
+    distinct,
+    largest_cluster,
+    mean_pose,
+)
 from se3flow_ros.belief.study import Study
 from se3flow_ros.belief.summary import summarise
 from se3flow_ros.errors import Se3FlowError
@@ -31,7 +39,7 @@ from se3flow_ros.sensing.observation import Observation, observe
 SAMPLERS = ("auto", "flow", "search")
 EXPLAINED = 3.0
 """The log odds of the object's presence above which no further proposals are made."""
-SELECTIONS = ("belief", "none", "cluster", "chamfer")
+SELECTIONS = ("belief", "none", "cluster", "chamfer", "sdf")
 
 
 @dataclass(frozen=True)
@@ -45,9 +53,9 @@ class EstimateConfig:
     sampler: str = "auto"
     """`flow`, `search`, or `auto`: the flow if there is one, and search when that is not enough."""
     selection: str = "belief"
-    """`belief` refines and weighs; `none`, `cluster` and `chamfer` choose among raw samples."""
+    """`belief` refines and weighs; `none`, `cluster`, `chamfer` and `sdf` choose among samples."""
     chamfer_share: float = 0.2
-    """The share of samples that `chamfer` keeps."""
+    """The share of samples that `chamfer` and `sdf` keep."""
 
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLERS:
@@ -78,7 +86,12 @@ class Estimator:
             or (config.sampler == "auto" and (folder / FLOW_FILE).exists())
         ):
             self._flow = load_flow(folder / FLOW_FILE, self.model)
-            dino.network.eval()
+            if self._flow.config.image_size:
+                dino.network.eval()
+        self._distance: Callable[[Tensor], Tensor] = partial(chamfer, self.model)
+        if config.selection == "sdf":
+            field, size = load_field(folder, self.model), self.model.diameter
+            self._distance = lambda points: field(points / size)
 
     @torch.no_grad()
     def estimate(self, frame: Frame, mask: np.ndarray, seed: int = 0) -> Belief:
@@ -160,9 +173,11 @@ class Estimator:
         model, config = self.model, self.config
         samples = self._sample(seen, generator)
         chosen = samples[:1]
-        if config.selection == "chamfer":
+        if config.selection in ("chamfer", "sdf"):
             points = seen.images.sample_cloud(1024, model.diameter, generator)[0][0]
-            samples = samples[best_by_chamfer(samples, points, model, config.chamfer_share)]
+            samples = samples[
+                best_by_distance(samples, points, self._distance, config.chamfer_share)
+            ]
         if config.selection != "none":
             chosen = samples[largest_cluster(samples, model.symmetry)]
         best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
@@ -182,7 +197,6 @@ class Estimator:
 
     def _condition(self, seen: Observation, generator: torch.Generator) -> tuple[Condition, Poses]:
         assert self._flow is not None
-        sizes, diameter = self._flow.config, self.model.diameter
         return make_condition(
-            seen.images, self.dino, sizes.image_size, sizes.points, diameter, generator
+            seen.images, self.dino, self._flow.config, self.model.diameter, generator
         )

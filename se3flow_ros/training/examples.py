@@ -1,6 +1,6 @@
-"""A pool of encoded training views. DINOv2 is dear, so each view serves several times."""
+"""A pool of encoded training views. Making one is dear, so each serves several times."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import torch
 from torch import Tensor
@@ -11,50 +11,53 @@ from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.clouds import take
 from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.training.draws import Draws
-from se3flow_ros.training.views import render_views
+
+POOL_BYTES = 1 << 30
+MOST_VIEWS = 6000
 
 
 def make_examples(
-    model: PreparedObject, dino: Dinov2, image_size: int, points: int, count: int, draws: Draws
+    views: tuple[MaskedImages, Poses],
+    dino: Dinov2,
+    config: FlowConfig,
+    diameter: float,
+    generator: torch.Generator,
 ) -> tuple[Condition, Poses]:
-    """Up to `count` conditions, with the true poses in their view frames, in diameters."""
-    images, truth = render_views(model, count, draws)
-    condition, camera_view = make_condition(
-        images, dino, image_size, points, model.diameter, draws.generator
-    )
-    truth = camera_view.inverse() @ truth
-    return condition, Poses(truth.R, truth.p / model.diameter)
+    """The views' conditions, with the true poses in their view frames, in diameters."""
+    condition, camera_view = make_condition(views[0], dino, config, diameter, generator)
+    truth = camera_view.inverse() @ views[1]
+    return condition, Poses(truth.R, truth.p / diameter)
 
 
 class ExamplePool:
-    """The newest `capacity` views."""
+    """The newest views, as many as fit in memory."""
 
-    def __init__(
-        self, model: PreparedObject, dino: Dinov2, config: FlowConfig, capacity: int, draws: Draws
-    ) -> None:
-        self._model, self._dino, self._config, self._draws = model, dino, config, draws
-        self._capacity = capacity
+    def __init__(self, dino: Dinov2, config: FlowConfig, diameter: float, draws: Draws) -> None:
+        self._dino, self._config, self._diameter, self._draws = dino, config, diameter, draws
         self._columns: list[Tensor] = []
-        self.rendered = 0
+        self.added = 0
 
-    def add(self, count: int) -> None:
-        """Render and encode more views."""
-        size, points = self._config.image_size, 3 * self._config.points
-        condition, truth = make_examples(self._model, self._dino, size, points, count, self._draws)
+    def add(self, views: tuple[MaskedImages, Poses]) -> None:
+        """Encode more views, with points to spare."""
+        spare = replace(self._config, points=3 * self._config.points)
+        condition, truth = make_examples(
+            views, self._dino, spare, self._diameter, self._draws.generator
+        )
         new = [*(getattr(condition, field.name) for field in fields(condition)), truth.R, truth.p]
         if not self._columns:
-            self._columns = [part.new_empty(self._capacity, *part.shape[1:]) for part in new]
-        rows = (self.rendered + torch.arange(len(truth), device=truth.p.device)) % self._capacity
+            capacity = min(POOL_BYTES // sum(part[0].nbytes for part in new), MOST_VIEWS)
+            self._columns = [part.new_empty(capacity, *part.shape[1:]) for part in new]
+        rows = self.added + torch.arange(len(truth), device=truth.p.device)
         for column, part in zip(self._columns, new, strict=True):
-            column[rows] = part
-        self.rendered += len(truth)
+            column[rows % len(column)] = part
+        self.added += len(truth)
 
     def batch(self, count: int) -> tuple[Condition, Poses]:
         """Views that are each rolled, tilted, shifted and sampled anew."""
         draws = self._draws
-        rows = draws.index(min(self.rendered, self._capacity), count)
+        rows = draws.index(min(self.added, len(self._columns[0])), count)
         points, colours, patches, places, shown, R, p = (column[rows] for column in self._columns)
         chosen = draws.index(points.shape[1], count, self._config.points)
         roll = rotations.exp(F.pad(draws.uniform(-torch.pi, torch.pi, count, 1), (2, 0)))

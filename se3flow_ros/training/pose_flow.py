@@ -1,27 +1,33 @@
-"""Training an object's pose flow on rendered views."""
+"""Training an object's pose flow, from the first view to the weights in its folder."""
 
-import math
+import itertools
 import time
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from se3flow_ros.flow import path
+from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow.checkpoint import load_flow, save_flow
-from se3flow_ros.flow.condition import Condition, Dinov2
-from se3flow_ros.flow.config import FlowConfig
+from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.flow.network import PoseFlow
-from se3flow_ros.flow.sampler import sample_poses
-from se3flow_ros.geometry import rotations
-from se3flow_ros.geometry.poses import Poses
-from se3flow_ros.networks import low_precision
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject
 from se3flow_ros.training.draws import Draws
-from se3flow_ros.training.examples import ExamplePool, make_examples
+from se3flow_ros.training.examples import ExamplePool
 from se3flow_ros.training.fitting import fit
+from se3flow_ros.training.journal import Journal
+from se3flow_ros.training.objective import Score, flow_loss, held_out_score, in_diameters
+from se3flow_ros.training.presets import PRESETS
+from se3flow_ros.training.sources import BopViews, Source
+from se3flow_ros.training.team import Team
+from se3flow_ros.training.views import render_views
+
+JOURNALS = "training"
+HELD_OUT_SIZE = 112
+"""Pixels along the rendered views on which all presets are scored."""
 
 
 @dataclass(frozen=True)
@@ -30,98 +36,103 @@ class TrainConfig:
 
     minutes: float = 10.0
     seed: int = 0
-    views_per_step: int = 64
-    paths_per_view: int = 6
-    learning_rate: float = 3e-3
+    preset: str = "small"
+    colour: bool = True
+    attention_mask: bool = True
     rendering_share: float = 0.3
     """Of the time, spent on new views."""
-    pool: int = 6000
     held_out_views: int = 256
 
-
-@dataclass(frozen=True)
-class Score:
-    """Raw samples on rendered views that training never saw. Symmetry is not forgiven."""
-
-    views: int
-    median_rotation_error_deg: float
-    median_position_error_mm: float
-    within_10deg_5cm: float
-
-
-def flow_loss(
-    flow: PoseFlow, condition: Condition, truth: Poses, paths: int, draws: Draws
-) -> Tensor:
-    """Errors of the predicted ends of random paths, and of the points' object coordinates."""
-    end = truth[:, None]
-    t = draws.uniform(0, 1, len(truth), paths, 1)
-    now = path.between(path.prior((len(truth), paths), draws.generator), end, t)
-    with low_precision(t.device):
-        encoding = flow.encode(condition)
-        predicted = flow(encoding, now, t)
-    turn = (predicted.R - end.R).flatten(-2).norm(dim=-1).mean()
-    move = (predicted.p - end.p).norm(dim=-1).mean()
-    coordinates = (encoding.coordinates - truth.inverse().apply(encoding.positions)).norm(dim=-1)
-    return turn + 3 * move + 6 * coordinates.mean()
-
-
-def held_out_score(flow: PoseFlow, model: PreparedObject, dino: Dinov2, views: int) -> Score:
-    """Every flow of an object is scored on the same views."""
-    draws = Draws(torch.Generator(model.device).manual_seed(2**40))
-    angles, distances = [], []
-    for _ in range(math.ceil(views / 16)):
-        size, points = flow.config.image_size, flow.config.points
-        condition, truth = make_examples(model, dino, size, points, 16, draws)
-        samples = sample_poses(flow, condition, 16, 5, draws.generator)
-        angles.append(rotations.log(truth.R[:, None].mT @ samples.R).norm(dim=-1).rad2deg())
-        distances.append((samples.p - truth.p[:, None]).norm(dim=-1) * model.diameter * 1000)
-    angle, distance = torch.cat(angles), torch.cat(distances)
-    within = ((angle < 10) & (distance < 50)).float().mean()
-    return Score(len(angle), float(angle.median()), float(distance.median()), float(within))
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise Se3FlowError(f"The preset '{self.preset}' is not one of {', '.join(PRESETS)}.")
 
 
 def train_flow(
-    folder: Path, model: PreparedObject, dino: Dinov2, config: TrainConfig = TrainConfig()
+    folder: Path,
+    model: PreparedObject,
+    dino: Dinov2,
+    config: TrainConfig = TrainConfig(),
+    images: BopViews | None = None,
+    team: Team = Team(),
 ) -> dict[str, Any]:
-    """Train a flow into the object's folder and return its report.
+    """Train a flow into the object's folder and return its report; only the leader's is filled.
 
-    Where the folder has a flow already, the better of the two takes its place and the other
-    is kept beside it.
+    A run with the same settings that was cut short is resumed. With `images`, every other batch of
+    new views comes from them, and the report is on those of them that were held out.
     """
-    target = folder / FLOW_FILE
-    earlier = load_flow(target, model) if target.exists() else None
-    draws = Draws(torch.Generator(model.device).manual_seed(config.seed))
+    preset = PRESETS[config.preset].ablated(config.colour, config.attention_mask)
+    earlier = load_flow(folder / FLOW_FILE, model) if (folder / FLOW_FILE).exists() else None
+    settings = {"train": asdict(config), "preset": asdict(preset), "mesh": model.fingerprint}
+    journal = Journal(folder / JOURNALS, config.preset, settings | {"images": bool(images)})
+    start = team.share(journal.last() if team.leads else None)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        flow = PoseFlow(FlowConfig()).to(model.device)
-    pool = ExamplePool(model, dino, flow.config, config.pool, draws)
-    start, rendering = time.monotonic(), 0.0
+        flow = PoseFlow(preset.flow).to(model.device)
+    # A resumed run and each of a team need views of their own.
+    seed = hash((config.seed, team.rank, start.steps if start else 0)) % 2**31
+    draws, symmetry = Draws(torch.Generator(model.device).manual_seed(seed)), in_diameters(model)
+    pool = ExamplePool(dino, preset.flow, model.diameter, draws)
+    rendered: Source = partial(render_views, model, preset.view_size)
+    sources = itertools.cycle([images.training, rendered] if images else [rendered])
+    pool.add(next(sources)(preset.views_per_step, draws))
+    began, rendering = time.monotonic(), 0.0
 
     def loss() -> Tensor:
         nonlocal rendering
-        while rendering <= config.rendering_share * ((now := time.monotonic()) - start):
-            pool.add(32)
+        while rendering < config.rendering_share * ((now := time.monotonic()) - began):
+            pool.add(next(sources)(preset.views_per_step // 2, draws))
             rendering += time.monotonic() - now
-        return flow_loss(flow, *pool.batch(config.views_per_step), config.paths_per_view, draws)
+        batch = pool.batch(preset.views_per_step)
+        return flow_loss(flow, *batch, symmetry, preset.paths_per_view, draws)
 
-    steps = fit(flow, loss, config.minutes, config.learning_rate)
-    score = held_out_score(flow, model, dino, config.held_out_views)
+    steps = fit(flow, loss, config.minutes, preset.learning_rate, journal, start, team)
+    if not team.leads:
+        return {}
+    unseen = images.held_out if images else partial(render_views, model, HELD_OUT_SIZE)
+    score = partial(
+        held_out_score, model=model, source=unseen, dino=dino, views=config.held_out_views
+    )
+    own = score(flow)
     report = {
+        "preset": config.preset,
         "minutes": config.minutes,
         "seed": config.seed,
+        "processes": team.size,
         "steps": steps,
-        "rendered_views": pool.rendered,
-        "held_out": asdict(score),
+        "resumed_at_step": start.steps if start else 0,
+        "rendered_views": pool.added,
+        "held_out": asdict(own),
     }
-    outcome: dict[str, Any] = {}
-    if earlier is not None:
-        rival = held_out_score(earlier, model, dino, config.held_out_views)
-        spare = folder / f"flow-{time.strftime('%Y%m%d-%H%M%S')}.safetensors"
-        if rival.median_rotation_error_deg < score.median_rotation_error_deg:
-            target, outcome = spare, {"in_use": "earlier"}
-        else:
-            spare.write_bytes(target.read_bytes())
-            outcome = {"in_use": "new"}
-        outcome |= {"earlier_held_out": asdict(rival), "other_flow": str(spare)}
-    save_flow(target, flow, model, report)
-    return report | outcome
+    outcome = _install(folder, flow, model, report, own, score(earlier) if earlier else None)
+    journal.log(steps, **{f"held_out/{name}": value for name, value in asdict(own).items()})
+    journal.finish()
+    return report | outcome | {"logs": str(journal.folder)}
+
+
+def _install(
+    folder: Path,
+    flow: PoseFlow,
+    model: PreparedObject,
+    report: dict[str, Any],
+    score: Score,
+    rival: Score | None,
+) -> dict[str, Any]:
+    """Where the folder has a flow already, the better takes its place and the other lies beside."""
+    target = folder / FLOW_FILE
+    if rival is None:
+        save_flow(target, flow, model, report)
+        return {}
+    names = (
+        f"flow-{time.strftime('%Y%m%d')}-{number}.safetensors" for number in itertools.count(1)
+    )
+    spare = next(folder / name for name in names if not (folder / name).exists())
+    ranks = [(one.within_10deg_5cm, -one.median_rotation_error_deg) for one in (score, rival)]
+    if better := ranks[0] > ranks[1]:
+        spare.write_bytes(target.read_bytes())
+    save_flow(target if better else spare, flow, model, report)
+    return {
+        "in_use": "new" if better else "earlier",
+        "earlier_held_out": asdict(rival),
+        "other_flow": str(spare),
+    }

@@ -1,3 +1,5 @@
+from functools import partial
+
 import torch
 
 from se3flow_ros.belief import selection
@@ -22,4 +24,5 @@ def test_the_largest_cluster_is_told_apart_by_rotation_and_by_position(generator
 def test_chamfer_prefers_poses_whose_surface_holds_the_points(mug, generator):
     poses = cluster(1.0, 0.0, 8, generator).join(cluster(0.0, 0.0, 2, generator))
     points = mug.points[:300] + torch.tensor([0, 0, 0.5])
-    assert set(selection.best_by_chamfer(poses, points, mug, 0.2).tolist()) == {8, 9}
+    chosen = selection.best_by_distance(poses, points, partial(selection.chamfer, mug), 0.2)
+    assert set(chosen.tolist()) == {8, 9}

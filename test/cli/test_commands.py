@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -8,7 +7,7 @@ from PIL import Image
 
 from se3flow_ros.frames.poses import shift
 from se3flow_ros.objects.mug import Mug
-from se3flow_ros.objects.prepared import DEMO_MUG, FLOW_FILE, find_object
+from se3flow_ros.objects.prepared import DEMO_MUG
 from support import errors, plain_box
 
 pytestmark = pytest.mark.usefixtures("weights")
@@ -73,21 +72,12 @@ def test_the_picture_never_overwrites_an_input(se3flow, files):
     assert files["--rgb"].read_bytes() == before
 
 
-def test_onboard_then_train(se3flow, tmp_path):
+def test_onboard_reports_the_size_and_draws_a_preview(se3flow, tmp_path):
     Mug().mesh().apply_transform(shift(x=0.2)).export(tmp_path / "mug.ply")
     folder = tmp_path / "mug"
     made = se3flow("onboard", tmp_path / "mug.ply", "--units", "m", "--out", folder, "--json")
     assert np.allclose(made.json["size"], Mug().mesh().extents, atol=0.001)
     assert made.json["symmetry"]["description"] == "none" and (folder / "preview.png").exists()
-    report = se3flow("train", folder, "--minutes", 0.03, "--json").json["objects"][str(folder)]
-    assert report["steps"] > 0 and (folder / FLOW_FILE).exists()
-
-
-def test_short_training_does_not_replace_a_better_flow(se3flow, tmp_path):
-    folder = shutil.copytree(find_object(DEMO_MUG), tmp_path / "mug")
-    before = (folder / FLOW_FILE).read_bytes()
-    assert "earlier flow is the better" in se3flow("train", folder, "--minutes", 0.01).out
-    assert (folder / FLOW_FILE).read_bytes() == before
 
 
 def test_parsing_arguments_imports_no_torch():

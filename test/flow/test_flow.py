@@ -7,6 +7,7 @@ from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow import path
 from se3flow_ros.flow.checkpoint import load_flow
 from se3flow_ros.flow.condition import Condition, make_condition
+from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.sampler import sample_poses
 from se3flow_ros.geometry import rotations
 from se3flow_ros.objects.prepared import DEMO_MUG, FLOW_FILE, find_object
@@ -55,7 +56,8 @@ def test_background_pixels_do_not_reach_dinov2(hidden, mug, dino, generator):
     images = observe(hidden.frame, hidden.mask, mug.diameter, mug.device).images
     repainted = replace(images, colour=torch.where(images.mask[..., None], images.colour, 1.0))
     first, second = (
-        make_condition(i, dino, 84, 256, mug.diameter, generator)[0] for i in (images, repainted)
+        make_condition(i, dino, FlowConfig(), mug.diameter, generator)[0]
+        for i in (images, repainted)
     )
     assert torch.equal(first.patches, second.patches)
     assert first.shown.any() and not first.shown.all()

@@ -1,0 +1,43 @@
+"""Architectures, each with the way to train it."""
+
+from dataclasses import dataclass, replace
+
+from se3flow_ros.flow.config import FlowConfig
+
+
+@dataclass(frozen=True)
+class Preset:
+    """One choice of `--preset`."""
+
+    flow: FlowConfig
+    views_per_step: int
+    paths_per_view: int
+    learning_rate: float
+    view_size: int
+    """Pixels along a rendered view."""
+
+    def ablated(self, colour: bool, masked: bool) -> "Preset":
+        """Without colour, DINOv2 goes too."""
+        size = self.flow.image_size * colour
+        return replace(self, flow=replace(self.flow, colour=colour, image_size=size, masked=masked))
+
+
+PRESETS = {
+    "small": Preset(FlowConfig(), 64, 6, 3e-3, 80),
+    "paper": Preset(
+        FlowConfig(
+            width=256,
+            blocks=4,
+            heads=8,
+            points=1024,
+            point_tokens=128,
+            neighbours=16,
+            image_size=224,
+            velocity=True,
+        ),
+        views_per_step=16,
+        paths_per_view=32,
+        learning_rate=2e-3,
+        view_size=160,
+    ),
+}
