@@ -135,10 +135,13 @@ class Subject:
         if self.track is None or self.state != State.TRACKING:
             return False
         model, pose = self.estimator.model, self.track.pose_at(offer.shot.stamp)
+        if pose is None:
+            return False
         with suppress(Se3FlowError):
             images = observe(offer.shot.frame, offer.mask, model.diameter, model.device).images
             points = images.sample_cloud(128, model.diameter, self._generator)[0][0]
-            if pose and distances(model, pose, points).median() < 3 * self.track.looks.noise:
+            poses = Poses.from_numpy((invert(offer.shot.camera) @ pose)[None], model.device)
+            if distances(model, poses, points).median() < 3 * self.track.looks.noise:
                 self.complaint = ""
                 return True
         return False

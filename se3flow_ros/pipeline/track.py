@@ -168,18 +168,18 @@ class Tracker:
             if subject.track and subject.state != State.LOST and subject.track.claimed is not shot
         ]
         # The largest first: if the camera has moved unannounced, they tell the rest how.
-        behind.sort(key=lambda entry: -len(entry[2].now.hold.pixels[0]))
+        behind.sort(key=lambda entry: (entry[2].claimed is None, -len(entry[2].now.hold.pixels[0])))
         for number, subject, track in behind:
             if track.claimed is None:
                 self._make_way(subjects, subject, track, owners)
                 owners[owners == number] = 0
-        strays, drift = [], None
+        strays, guide = [], None
         for number, subject, track in behind:
             if track is not subject.track:
                 continue
-            if track.follow(shot, owners, drift):
+            if track.follow(shot, owners, guide):
                 track.claim(shot, owners, number)
-                drift = track.drift if drift is None else drift
+                guide = guide or (track if track.guides else None)
             else:
                 strays.append((number, subject, track))
         for number, subject, track in strays:
@@ -188,9 +188,9 @@ class Tracker:
                 for _, one, other in strays
                 if one is not subject and one.detector is subject.detector
             ]
-            track.catch(shot, owners, copies, drift)
+            track.catch(shot, owners, copies, guide)
             track.claim(shot, owners, number)
-            drift = track.drift if drift is None else drift
+            guide = guide or (track if track.guides else None)
         return owners
 
     @staticmethod

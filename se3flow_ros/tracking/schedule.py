@@ -67,6 +67,10 @@ class Schedule:
         self._disturbed |= bool(np.abs(now.shot.camera - before.shot.camera).max() < 1e-4)
         self._moved |= moving or not now.shot.at_rest
 
+    def doubt(self) -> None:
+        """Weigh the next view, whatever it is."""
+        self._doubted = True
+
     def due(self, now: Moment, moving: bool, confidence: float) -> bool:
         """Whether this view may say something that those weighed so far did not."""
         then, sure = self._started, confidence > SURE

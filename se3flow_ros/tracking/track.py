@@ -17,7 +17,7 @@ from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.tracking.follow import Follower, Hold
 from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.memory import Memory, Revision
-from se3flow_ros.tracking.motion import Motion
+from se3flow_ros.tracking.motion import LONGEST_COAST, Motion
 from se3flow_ros.tracking.report import Report, Shot, State
 from se3flow_ros.tracking.schedule import Moment, Schedule
 from se3flow_ros.tracking.stillness import Stillness
@@ -42,7 +42,7 @@ class Track:
         self._follower = Follower(model, torch.Generator(model.device).manual_seed(seed))
         self.looks = Looks.of(study)
         self.motion = Motion(shot.camera @ pose.numpy()[0], shot.stamp, model.diameter / 2)
-        self._history: deque[tuple[float, Poses]] = deque(maxlen=HISTORY)
+        self._history: deque[tuple[float, np.ndarray]] = deque(maxlen=HISTORY)
         self.now: Moment
         """The latest frame in which it was measured."""
         nothing = np.zeros(shot.frame.depth.shape, bool)
@@ -50,28 +50,32 @@ class Track:
         self.schedule = Schedule(self.now)
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
-        self.drift: np.ndarray | None = None
-        """(4, 4) its move in the world since the frame before, if that was well seen."""
+        self.guides = False
+        """Whether it moved in the latest frame, and that was well seen."""
         self._attempt: Hold | None = None
         self._camera, self._calm = shot.camera, 0
 
-    def follow(self, shot: Shot, claimed: np.ndarray, drift: np.ndarray | None) -> bool:
+    def follow(self, shot: Shot, claimed: np.ndarray, guide: "Track | None") -> bool:
         """Try the predicted pose. True if it holds as well as before; if not, call `catch`.
 
-        `drift` is another object's, which this one may share.
+        If the camera has moved unannounced, this object has moved as the `guide` has.
         """
-        self._attempt, self._camera, self.drift = None, shot.camera, None
+        self._attempt, self._camera, self.guides = None, shot.camera, False
         motion, last = self.motion, self.now
         tracking = self.state == State.TRACKING
         if tracking and not motion.moving and self._unchanged(shot, claimed):
             motion.pose = shot.camera @ last.hold.pose.numpy()[0]
             motion.rest(shot.stamp)
             self.now = Moment(shot, last.hold)
-            self._history.append((shot.stamp, last.hold.pose))
+            self._history.append((shot.stamp, motion.pose))
             return True
         with suppress(NotFound):
             self._attempt = self._follower.follow(
-                shot.frame, claimed, self._starts(shot, drift), self.looks, sticky=not motion.moving
+                shot.frame,
+                claimed,
+                self._starts(shot, guide),
+                self.looks,
+                sticky=not motion.moving,
             )
         if (hold := self._attempt) is None or not tracking:
             return False
@@ -82,15 +86,27 @@ class Track:
         return True
 
     def catch(
-        self, shot: Shot, claimed: np.ndarray, copies: list[np.ndarray], drift: np.ndarray | None
+        self, shot: Shot, claimed: np.ndarray, copies: list[np.ndarray], guide: "Track | None"
     ) -> None:
         """Look further, but not nearer to where other `copies` are expected, and pick a state."""
         hold, wider = self._attempt, None
         with suppress(NotFound):
-            wider = self._follower.catch(shot.frame, claimed, self._starts(shot, drift), self.looks)
+            for pose in self._carried(guide):
+                start = Poses.from_numpy((invert(shot.camera) @ pose)[None], self._model.device)
+                wider = self._follower.follow(shot.frame, claimed, start, self.looks)
+        with suppress(NotFound):
+            if not (wider and wider.convinces):
+                wider = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
             centre = (shot.camera @ wider.pose.numpy()[0])[:3, 3]
             own = math.dist(centre, self.motion.predict(shot.stamp)[:3, 3])
             wider = None if any(math.dist(centre, copy) < own for copy in copies) else wider
+        if self._found_long_ago(shot):
+            firm = [one for one in (hold, wider) if one and one.as_firm_as(self.now.hold)]
+            if firm:
+                self._accept(shot, max(firm, key=lambda one: one.firmness))
+            else:
+                self.lose("It has moved on since the frame in which it was found.")
+            return
         least = hold.firmness + 0.08 if hold and hold.holds else 0.0
         if wider and wider.convinces and wider.firmness > least:
             self._accept(shot, wider)
@@ -148,14 +164,18 @@ class Track:
         self._belief = revision.belief
         if not revision.doubted:
             self.looks = replace(looks, palette=self.looks.palette)
-        self.motion.pose = self.motion.pose @ revision.correction.numpy()
+        moved = revision.correction.numpy()
+        self.motion.pose = self.motion.pose @ moved
+        self._history = deque(((stamp, T @ moved) for stamp, T in self._history), HISTORY)
         self.now = self.now.corrected(revision.correction)
         self.schedule.finish(revision.correction, revision.doubted)
 
-    def pose_at(self, stamp: float) -> Poses | None:
-        """(1,) in the optical frame, if it was tracked at about that time."""
-        nearest, pose = min(self._history, key=lambda entry: abs(entry[0] - stamp))
-        return pose if abs(nearest - stamp) < 0.2 else None
+    def pose_at(self, stamp: float) -> np.ndarray | None:
+        """(4, 4) in the world, if it was tracked at about that time."""
+        for earlier, pose in reversed(self._history):
+            if earlier <= stamp:
+                return pose if stamp - earlier < 0.2 else None
+        return None
 
     def report(self, shot: Shot, pending: bool) -> Report:
         """For the latest shot. `pending` says that a view is being weighed."""
@@ -180,22 +200,33 @@ class Track:
             return False
         return bool((claimed[self.now.hold.pixels] > 0).mean() < 0.5)
 
-    def _starts(self, shot: Shot, drift: np.ndarray | None = None) -> Poses:
+    def _found_long_ago(self, shot: Shot) -> bool:
+        """A search takes time, in which the object may have turned in any way."""
+        return self.claimed is None and shot.stamp - self.motion.stamp > LONGEST_COAST
+
+    def _starts(self, shot: Shot, guide: "Track | None" = None) -> Poses:
         motion = self.motion
         poses = [motion.predict(shot.stamp), motion.pose][: 1 + motion.moving]
-        if drift is not None:
-            poses.insert(1, drift @ motion.pose)
+        if shot.stamp - motion.stamp < LONGEST_COAST:
+            poses[1:1] = self._carried(guide)
         return Poses.from_numpy(invert(shot.camera) @ np.array(poses), self._model.device)
+
+    def _carried(self, guide: "Track | None") -> list[np.ndarray]:
+        """Where it is if it has moved as `guide` has since it was last measured."""
+        if guide is None or (then := guide.pose_at(self.motion.stamp)) is None:
+            return []
+        return [guide.motion.pose @ invert(then) @ self.motion.pose]
 
     def _accept(self, shot: Shot, hold: Hold) -> None:
         pose, symmetry = hold.pose, self._model.symmetry
+        if self._found_long_ago(shot):
+            self._belief = replace(self._belief, confidence=self._belief.confidence / 2)
+            self.schedule.doubt()
         if len(symmetry.axes):
             # A round object does not turn about its axis.
             pose = fold(pose, self._starts(shot).R[-1], symmetry)
-        before, steady = self.motion.pose, self.state == State.TRACKING and not hold.loose
         self.motion.measure(shot.camera @ pose.numpy()[0], shot.stamp)
-        if steady and self.motion.moving and not len(symmetry.axes):
-            self.drift = self.motion.pose @ invert(before)
+        self.guides = self.motion.moving and not (hold.loose or len(symmetry.axes))
         self.schedule.note(self.now, Moment(shot, hold), self.motion.moving)
         share = 0.1 * hold.shown if hold.convinces else 0.0
         self.looks = replace(self.looks, palette=self.looks.palette.blended(hold.palette, share))
@@ -204,7 +235,7 @@ class Track:
     def _keep(self, shot: Shot, hold: Hold) -> None:
         self.state, self.reason, self.now = State.TRACKING, "", Moment(shot, hold)
         self._stillness = Stillness(hold.near.window, hold.mask, self.looks.noise)
-        self._history.append((shot.stamp, hold.pose))
+        self._history.append((shot.stamp, self.motion.pose))
 
 
 def _aged(belief: Belief, seconds: float) -> Belief:

@@ -259,3 +259,24 @@ def test_no_frame_waits_for_a_segmenter_that_is_prompted_from_the_belief(of):
     rows, columns = np.nonzero(stream.ids == 0)
     assert np.allclose(asked, [[columns.min(), rows.min(), columns.max(), rows.max()]], atol=12)
     assert stream.show([(BOX, HOME)], camera, placed=True)["it"].settled
+
+
+def test_a_large_object_tells_a_small_one_how_the_camera_jerked(of):
+    can, stream = striped_can(), Stream({"box": of(labelled_box), "can": of(striped_can)})
+    things = [(BOX, HOME), (can, shift(0.0, 0.17) @ standing(can))]
+    stream.show(things, masks=["box", "can"])
+    camera = viewpoint(0.15)
+    reports = stream.show(things, camera)
+    assert is_at(reports["can"], things[1][1], camera, degrees=8)
+
+
+def test_a_late_mask_gives_no_sure_pose_for_an_object_that_has_turned_since(of):
+    stream = Stream({"it": of(labelled_box)})
+    old, mask = stream.shot([(BOX, HOME)]), stream.ids == 0
+    stream.count += 60
+    stream.tracker.offer("it", old, mask)
+    pose = shift(y=0.02) @ yawed(-1.3) @ HOME
+    for _ in range(4):
+        report = stream.show([(BOX, pose)])["it"]
+        assert report.belief is None or report.belief.confidence < 0.6 or is_at(report, pose)
+    assert errors(report.belief.poses, invert(viewpoint()) @ pose)[0].min() < 10
