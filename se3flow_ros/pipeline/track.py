@@ -191,6 +191,11 @@ class Tracker:
             track.catch(shot, owners, copies, guide)
             track.claim(shot, owners, number)
             guide = guide or (track if track.guides else None)
+        for number, subject in enumerate(subjects, 1):
+            lost = subject.track if subject.state == State.LOST else None
+            if guide and lost and lost.claimed is not shot and subject.wanted(shot.stamp):
+                lost.rejoin(shot, owners, guide)
+                lost.claim(shot, owners, number)
         return owners
 
     @staticmethod

@@ -91,9 +91,7 @@ class Track:
         """Look further, but not nearer to where other `copies` are expected, and pick a state."""
         hold, wider = self._attempt, None
         with suppress(NotFound):
-            for pose in self._carried(guide):
-                start = Poses.from_numpy((invert(shot.camera) @ pose)[None], self._model.device)
-                wider = self._follower.follow(shot.frame, claimed, start, self.looks)
+            wider = self._follow_guide(shot, claimed, guide)
         with suppress(NotFound):
             if not (wider and wider.convinces):
                 wider = self._follower.catch(shot.frame, claimed, self._starts(shot), self.looks)
@@ -121,6 +119,14 @@ class Track:
             self.lose("It has been hidden for too long.")
         else:
             self.state, self.reason = State.OCCLUDED, "Something stands in front of it."
+
+    def rejoin(self, shot: Shot, claimed: np.ndarray, guide: "Track") -> None:
+        """For a lost object: a camera that swings back shows it again, where `guide` implies."""
+        recent = shot.stamp - self.motion.stamp < self._patience
+        with suppress(NotFound):
+            if recent and (hold := self._follow_guide(shot, claimed, guide)) and hold.convinces:
+                self._doubt()
+                self._accept(shot, hold)
 
     def claim(self, shot: Shot, owners: np.ndarray, number: int) -> None:
         """Write `number` on those of its pixels that `owners` (H, W) gives to no other object."""
@@ -217,11 +223,20 @@ class Track:
             return []
         return [guide.motion.pose @ invert(then) @ self.motion.pose]
 
+    def _follow_guide(self, shot: Shot, claimed: np.ndarray, guide: "Track | None") -> Hold | None:
+        if not (poses := self._carried(guide)):
+            return None
+        start = Poses.from_numpy(invert(shot.camera) @ np.array(poses), self._model.device)
+        return self._follower.follow(shot.frame, claimed, start, self.looks)
+
+    def _doubt(self) -> None:
+        self._belief = replace(self._belief, confidence=self._belief.confidence / 2)
+        self.schedule.doubt()
+
     def _accept(self, shot: Shot, hold: Hold) -> None:
         pose, symmetry = hold.pose, self._model.symmetry
         if self._found_long_ago(shot):
-            self._belief = replace(self._belief, confidence=self._belief.confidence / 2)
-            self.schedule.doubt()
+            self._doubt()
         if len(symmetry.axes):
             # A round object does not turn about its axis.
             pose = fold(pose, self._starts(shot).R[-1], symmetry)
