@@ -32,9 +32,9 @@
       steps: 5
       # `flow`, `search`, or `auto`: the flow if there is one, and search when that is not enough.
       sampler: "auto"
-      # `belief` refines and weighs; `none`, `cluster` and `chamfer` choose among raw samples.
+      # `belief` refines and weighs; `none`, `cluster`, `chamfer` and `sdf` choose among samples.
       selection: "belief"
-      # The share of samples that `chamfer` keeps.
+      # The share of samples that `chamfer` and `sdf` keep.
       chamfer_share: 0.2
     track:
       # Seconds that an object may be hidden before it counts as lost.
