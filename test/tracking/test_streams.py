@@ -14,6 +14,7 @@ from se3flow_ros.objects.mug import Mug
 from se3flow_ros.objects.prepared import DEMO_MUG
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
 from se3flow_ros.pipeline.track import Tracker
+from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.sam2 import Prompt
 from se3flow_ros.tracking.report import Shot, State
 from support import (
@@ -280,3 +281,40 @@ def test_a_late_mask_gives_no_sure_pose_for_an_object_that_has_turned_since(of):
         report = stream.show([(BOX, pose)])["it"]
         assert report.belief is None or report.belief.confidence < 0.6 or is_at(report, pose)
     assert errors(report.belief.poses, invert(viewpoint()) @ pose)[0].min() < 10
+
+
+def test_odd_frames_give_a_state_and_never_an_error(stream):
+    frame = stream.frame
+    wall, speckle = (
+        np.full_like(frame.depth, 0.2),
+        np.random.default_rng(0).random(frame.depth.shape),
+    )
+    for depth in (
+        wall,
+        wall * np.nan,
+        wall * np.inf,
+        speckle,
+        frame.depth * 1000,
+        frame.depth / 1000,
+    ):
+        report = stream.tracker.update(stream.again(frame=replace(frame, depth=depth)))["it"]
+        assert report.state != State.TRACKING
+    for zoom in (0.6, 0.25, 2.0):
+        stream.zoom = zoom
+        reports = [stream.show([(BOX, HOME)])["it"] for _ in range(2)]
+        assert is_at(reports[-1], HOME)
+
+
+def test_a_distorted_stream_gives_the_same_poses(of):
+    stream, lens = Stream({"it": of(labelled_box)}), (-0.3, 0.05, 0.0, 0.0, 0.0)
+    for step in range(6):
+        pose = shift(y=0.13 + 0.005 * step) @ HOME
+        frame = stream.shot([(BOX, pose)]).frame
+        intrinsics = replace(frame.intrinsics, distortion=lens)
+        ideal = wanted = np.stack(np.indices(frame.depth.shape)[::-1], -1).astype(float)
+        for _ in range(20):
+            ideal = ideal + wanted - intrinsics.distort(ideal)
+        u, v = np.rint(ideal).astype(int).clip(0, np.array(frame.depth.shape[::-1]) - 1).T
+        bent = Frame(frame.colour[v.T, u.T], frame.depth[v.T, u.T], intrinsics)
+        report = stream.tracker.update(stream.again(frame=bent))["it"]
+        assert is_at(report, pose) and iou(report.mask(), stream.ids[v.T, u.T] == 0) > 0.75
