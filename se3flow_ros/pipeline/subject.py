@@ -119,9 +119,9 @@ class Subject:
         model, past = self.estimator.model, None
         if (old := self.track) is not None:
             last = Poses.from_numpy((invert(shot.camera) @ old.motion.pose)[None], model.device)
-            past = old.memory, last
             gap = float((study.fittest.p - last.p).norm())
-            if shot.T_world_camera is not None and gap < SAME_PLACE:
+            past = old.memory, last, gap < 0.3 * model.diameter and not old.taken
+            if shot.T_world_camera is not None and gap < SAME_PLACE and not old.taken:
                 # It only left the picture, so the earlier views still count.
                 memory, correction = old.memory.resumed(study, presence, last)
                 return Track(shot, study, memory, last @ correction, self._patience, self._seed)

@@ -25,8 +25,9 @@ TAKEOVER = 4.0
 """How many times the leader's mass a rival needs to take its place, so that ties do not flip."""
 TUMBLE = 0.5
 """Radians of turn, while an object was lost, that cost one nat."""
-REMEMBERED = 0.85
-"""The most that the last pose is trusted then: somebody may have turned the object over."""
+REMEMBERED = (0.85, 0.97)
+"""The most that the last pose is trusted then: if somebody may have turned the object over, and if
+it is still in its place and was never seen to leave."""
 WORSE = 8.0
 """Nats by which a view may speak less for the object than the first did."""
 
@@ -44,13 +45,16 @@ class Revision:
 
 
 class Memory:
-    """Starts from one view. An object that was lost brings its old memory and last pose (1,)."""
+    """Starts from one view. A lost object brings its `past`.
+
+    That is its old memory, its last pose (1,), and whether it seems to have been left alone.
+    """
 
     def __init__(
         self,
         study: Study,
         presence: float,
-        past: tuple["Memory", Poses] | None,
+        past: tuple["Memory", Poses, bool] | None,
         config: FusionConfig,
         hypotheses: int,
         generator: torch.Generator,
@@ -61,7 +65,7 @@ class Memory:
         self.least_odds = min(study.odds, WORSE / 2) - WORSE
         """The log odds of presence below which a view shows something else."""
         self._presence, self._doubted = presence, False
-        self._past = past and past[0]._recall(study.posterior, past[1])
+        self._past = past and past[0]._recall(study.posterior, past[1], past[2])
         self.first = best_pose(self._model, self._with_past(study.posterior))[None]
         """(1,) the leading pose in the first view."""
         if past:
@@ -117,9 +121,9 @@ class Memory:
         self._take(fused)
         return Revision(pose[0].inverse() @ leader, self.belief)
 
-    def _recall(self, view: Posterior, last: Poses) -> Posterior:
+    def _recall(self, view: Posterior, last: Poses, undisturbed: bool) -> Posterior:
         """A new view's poses, each with the odds that its mode has for the last pose."""
-        sure = min(self.belief.confidence, REMEMBERED)
+        sure = min(self.belief.confidence, REMEMBERED[undisturbed])
         logs = -angles(last.R, view.poses.R, self._model.symmetry)[0] / TUMBLE
         # Whole modes are compared; within one, the view itself knows better.
         kin = nearness(self._model, view.poses, view.poses, 3) * view.weights

@@ -50,6 +50,8 @@ class Track:
         self.schedule = Schedule(self.now)
         self.claimed: Shot | None = None
         """The latest shot that it has been brought up to."""
+        self.taken = False
+        """Whether it was lost because its place was seen to be empty."""
         self.guides = False
         """Whether it moved in the latest frame, and that was well seen."""
         self._attempt: Hold | None = None
@@ -114,6 +116,7 @@ class Track:
         elif hold is None:
             self.lose("It is outside the image.")
         elif hold.covered < 0.4 or hold.empty > 0.25:
+            self.taken = hold.empty > 0.25
             self.lose("It is not where it was, nor near there.")
         elif shot.stamp - self.motion.stamp > self._patience:
             self.lose("It has been hidden for too long.")
