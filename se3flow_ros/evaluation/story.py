@@ -33,7 +33,7 @@ class Story:
         self.sightings.append(sighting)
         belief = sighting.belief
         self._say(
-            f"View {len(self.sightings)}: SAM2 masks {sighting.mask.sum()} pixels. Spread "
+            f"View {len(self.sightings)}: The mask has {sighting.mask.sum()} pixels. Spread "
             f"{np.degrees(belief.spread()):.1f}° (rms), confidence {belief.confidence:.2f}."
         )
 
