@@ -27,9 +27,12 @@ def node_environment(name: str, config: Path, nodes: Sequence[str]) -> dict[str,
     wanted = {"OMP_NUM_THREADS": str(max(share, 1) if name in PERCEPTION else 1)}
     if name in ("camera", "mask"):
         wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(config / "fastdds.xml")
+    if name in PERCEPTION:
+        # Each thread would otherwise keep a heap of its own.
+        wanted["MALLOC_ARENA_MAX"] = "1"
     if name == "mask":
         # glibc then keeps SAM2's scratch memory, in place of swinging by 100 MB with each call.
-        sizes = {"ARENA_MAX": 1, "TRIM_THRESHOLD_": 1 << 30, "MMAP_THRESHOLD_": 1 << 25}
+        sizes = {"TRIM_THRESHOLD_": 1 << 30, "MMAP_THRESHOLD_": 1 << 25}
         wanted |= {f"MALLOC_{key}": str(size) for key, size in sizes.items()}
     return {key: value for key, value in wanted.items() if key not in os.environ}
 
