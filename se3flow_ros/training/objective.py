@@ -48,11 +48,11 @@ def flow_loss(
         draws.uniform(0, 1, len(truth), paths, 1),
     )
     end = _nearest(truth, start.R, symmetry)
-    wanted = path.velocity(start, end, 1.0)
-    now = path.advance(start, *wanted, t)
+    now = path.between(start, end, t)
     with low_precision(t.device):
         encoding = flow.encode(condition)
         if flow.config.velocity:
+            wanted = path.velocity(start, end, 1.0)
             errors = zip(flow.velocity(encoding, now, t), wanted, strict=True)
             turn, move = ((given - right).square().sum(-1).mean() for given, right in errors)
             return turn + TRANSLATION_WEIGHT * move
