@@ -12,37 +12,44 @@ def render_depth(vertices: Tensor, faces: Tensor, K: Tensor, height: int, width:
     `vertices` (B, V, 3) are in the optical frame and `faces` is (F, 3). Winding does not matter.
     Triangles that reach behind the camera are left out.
     """
-    images, device = len(vertices), vertices.device
+    images = len(vertices)
     u, v = project(vertices, K).unbind(-1)
-    # Layout (quantity, corner, image * face) keeps every step below contiguous.
-    corners = torch.stack([u, v, 1 / vertices[..., 2]])[:, :, faces.T].transpose(1, 2).flatten(2)
+    # Layout (quantity, corner, face * image) keeps every step below contiguous.
+    corners = torch.stack([u, v, 1 / vertices[..., 2]]).mT.contiguous()
+    corners = corners.index_select(1, faces.T.flatten()).view(3, 3, -1)
     last = corners.new_tensor([[width - 1], [height - 1]])
     low = corners[:2].amin(1).ceil().clamp(min=0)
     extent = (corners[:2].amax(1).floor().minimum(last) - low + 1).clamp(min=0)
     drawn = (extent[0] * extent[1] * (corners[2].amin(0) > 0)).nonzero()[:, 0]
-    corners, low, extent = corners[..., drawn], low[:, drawn], extent[:, drawn]
-
-    # One fragment for each pixel of each triangle's bounding box.
-    counts = (extent[0] * extent[1]).long()
-    owner = torch.repeat_interleave(counts)
-    rank = (torch.arange(len(owner), device=device) - (counts.cumsum(0) - counts)[owner]).float()
-    (u0, v0, w0), (u1, v1, w1), (u2, v2, w2) = (
-        corners[:, 0], corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    )  # fmt: skip
+    corners, top = corners.flatten(0, 1).index_select(1, drawn), low[1].index_select(0, drawn)
+    u0, u1, u2, v0, v1, v2, w0, w1, w2 = corners
+    u1, u2, v1, v2, w1, w2 = u1 - u0, u2 - u0, v1 - v0, v2 - v0, w1 - w0, w2 - w0
     area = u1 * v2 - u2 * v1
-    table = torch.stack(
-        [extent[0], low[0] - u0, low[1] - v0, v2 / area, -u2 / area, -v1 / area, u1 / area]
-    )
-    columns, du, dv, a_u, a_v, b_u, b_v = (row.index_select(0, owner) for row in table)
-    row = ((rank + 0.5) / columns).floor()
-    column = rank - row * columns
-    du, dv = du + column, dv + row
-    a, b = a_u * du + a_v * dv, b_u * du + b_v * dv
-    inside = (torch.minimum(torch.minimum(a, b), 1 - a - b) > -1e-4).nonzero()[:, 0]
+    planes = [u0, top - v0, v2 / area, -u2 / area, -v1 / area, u1 / area, w0, w1, w2]
 
-    owner = owner[inside]
-    nearness = w0[owner] + a[inside] * w1[owner] + b[inside] * w2[owner]
-    origin = (drawn // len(faces) * height + low[1].long()) * width + low[0].long()
-    pixel = origin[owner] + row[inside].long() * width + column[inside].long()
+    # One span for each row of each triangle, where its barycentric a, b and 1 - a - b are positive.
+    owner, row = _unrolled(extent[1].index_select(0, drawn))
+    u0, dv, a_u, a_v, b_u, b_v, w0, w1, w2 = (plane.index_select(0, owner) for plane in planes)
+    a, b = a_v * (dv + row), b_v * (dv + row)
+    slopes = torch.stack([a_u, b_u, -a_u - b_u]) + 1e-12
+    limits = u0 - (torch.stack([a, b, 1 - a - b]) + 1e-4) / slopes
+    first = limits.masked_fill(slopes < 0, 0).amax(0).clamp(0, width).ceil()
+    final = limits.masked_fill(slopes > 0, width).amin(0).clamp(max=width - 1).floor()
+    step = a_u * w1 + b_u * w2
+    start = w0 + a * w1 + b * w2 + (first - u0) * step
+    line = (drawn % images * height + top.long()).index_select(0, owner) + row
+    origin = line * width + first.long()
+
+    span, column = _unrolled((final - first + 1).nan_to_num(0).clamp(min=0))
+    nearness = start.index_select(0, span) + step.index_select(0, span) * column
+    pixel = origin.index_select(0, span) + column
     nearest = vertices.new_zeros(images * height * width).scatter_reduce(0, pixel, nearness, "amax")
     return 1 / nearest.view(images, height, width)
+
+
+def _unrolled(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """For each of `counts.sum()` items, its group and its place in the group."""
+    counts = counts.long()
+    group = torch.repeat_interleave(counts)
+    before = (counts.cumsum(0) - counts).index_select(0, group)
+    return group, torch.arange(len(group), device=counts.device) - before
