@@ -16,7 +16,7 @@ import trimesh
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from shapes import MUGS, gather_models, held_out, on_handle
+from shapes import MUGS, SCANNED, gather_models, held_out, on_handle
 from tqdm import tqdm
 
 from se3flow_ros.frames.poses import invert, make_pose, orbit, transform
@@ -236,11 +236,14 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tuning", action="store_true", help="leave out the held-out objects")
     parser.add_argument("--stress", choices=["noise", "masks", "holes", "smooth"])
+    parser.add_argument("--objects", type=int, nargs="+", help="draw from these alone")
     args = parser.parse_args()
     numbers = [
         n
         for n in gather_models(args.data, args.out / "models")
-        if not (args.tuning and held_out(n))
+        if (
+            n in args.objects if args.objects else n < SCANNED and not (args.tuning and held_out(n))
+        )
     ]
     models = {n: read_mesh(args.out / f"models/obj_{n:06d}.ply", "mm")[0] for n in numbers}
     # Mugs come three times as often as the rest, since they are the ambiguous case.

@@ -15,7 +15,7 @@ import trimesh
 from PIL import Image
 from render_scenes import HEIGHT, WIDTH, cast, caster, drop, measure, photograph, ragged, real_copy
 from scipy.spatial.transform import Rotation
-from shapes import gather_models, held_out
+from shapes import SCANNED, gather_models, held_out
 from tqdm import tqdm
 
 from se3flow_ros.frames.poses import invert, make_pose, orbit, shift
@@ -119,7 +119,7 @@ def main():
     models = {
         n: read_mesh(args.out / f"models/obj_{n:06d}.ply", "mm")[0]
         for n in gather_models(args.data, args.out / "models")
-        if not (tuning and held_out(n))
+        if n < SCANNED and not (tuning and held_out(n))
     }
     plan = [(number, kind) for number in args.objects for kind in args.kinds]
     for scene, (number, kind) in enumerate(tqdm(plan, unit="sequence")):

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from se3flow_ros.objects.mesh import read_mesh, surface_colours
 from se3flow_ros.objects.mug import Mug
 
-LMO, GENERATED = 100, 200
+LMO, GENERATED, SCANNED = 100, 200, 300
 """Added to the numbers of these objects, to keep them apart from YCB-Video's."""
-MUGS = (14, GENERATED + 1)
+MUGS = (14, GENERATED + 1, *range(SCANNED + 1, SCANNED + 4))
+"""Each has z up and its handle towards +x. The scanned ones are drawn only when asked for."""
 
 
 def held_out(number):
@@ -47,8 +49,30 @@ def gather_models(data: Path, out: Path):
         mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=[*colour, 255])
         mesh.export(out / f"obj_{number:06d}.ply")
         info[number] = facts
+    for number, path in enumerate(sorted((data / "meshes").rglob("*.obj")), SCANNED + 1):
+        scanned_mug(path, number).export(out / f"obj_{number:06d}.ply")
+        info[number] = {}
     (out / "models_info.json").write_text(json.dumps(info))
     return info
+
+
+def scanned_mug(path, number):
+    """In millimetres, with its handle turned towards +x. One without a texture gets a glaze."""
+    [mesh] = read_mesh(path, "m")
+    colours = surface_colours(
+        mesh, np.arange(len(mesh.faces)), np.full((len(mesh.faces), 3), 1 / 3)
+    )
+    glaze = np.random.default_rng(number).uniform(0.4, 0.9, 3)
+    mesh = trimesh.Trimesh(1000 * mesh.vertices, mesh.faces)
+    mesh.visual.face_colors = (255 * np.where(np.isnan(colours), glaze, colours)).astype(np.uint8)
+    x, y, z = mesh.vertices.T
+    rim = z > z.max() - 3
+    axis = np.linalg.lstsq(np.column_stack([2 * x, 2 * y, z * 0 + 1])[rim], (x * x + y * y)[rim])[0]
+    spokes = mesh.vertices[:, :2] - axis[:2]
+    reach = np.linalg.norm(spokes, axis=1)
+    u, v = spokes[reach > reach.max() - 10].mean(0)
+    mesh.apply_transform(trimesh.transformations.rotation_matrix(-np.arctan2(v, u), [0, 0, 1]))
+    return mesh.apply_translation(-mesh.bounds.mean(0))
 
 
 def on_handle(mesh, points):

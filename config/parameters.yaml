@@ -9,7 +9,7 @@
       # Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`.
       prompts: [""]
       # Whether SAM2 goes on masking a prompted object in every image that it can keep up with. It
-      # always does when `estimate.selection` is not `belief`, since nothing is tracked then.
+      # always does for a category, and when `estimate.selection` is not `belief`.
       follow: false
     sam2:
       # A hub name or a folder.
@@ -33,6 +33,7 @@
       # `flow`, `search`, or `auto`: the flow if there is one, and search when that is not enough.
       sampler: "auto"
       # `belief` refines and weighs; `none`, `cluster`, `chamfer` and `sdf` choose among samples.
+      # A category has no mesh to refine on, and `belief` clusters its samples.
       selection: "belief"
       # The share of samples that `chamfer` and `sdf` keep.
       chamfer_share: 0.2

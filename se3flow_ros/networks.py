@@ -1,5 +1,7 @@
 """What every network here needs: a device, a precision, weights on disk, pretrained models."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from se3flow_ros.errors import Se3FlowError
 
 DINOV2 = "facebook/dinov2-small"
 SAM2 = "facebook/sam2.1-hiera-tiny"
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -31,6 +34,13 @@ def low_precision(device: torch.device) -> torch.autocast:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def keep_freed_memory() -> None:
+    """For the whole process. glibc otherwise maps each large tensor anew, which slows rendering."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_TRIM_THRESHOLD, 1 << 30), (_MMAP_THRESHOLD, 32 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def to_arrays(network: torch.nn.Module) -> dict[str, np.ndarray]:

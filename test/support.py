@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from se3flow_ros.belief.belief import Belief, Mode
 from se3flow_ros.frames.poses import invert, make_pose, orbit, shift, to_quaternion, transform
+from se3flow_ros.objects.mug import Mug
 from se3flow_ros.robot import kinematics
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.noise import stereo_depth
@@ -161,3 +162,12 @@ def striped_can():
     stripes = np.random.default_rng(1).integers(30, 230, (12, 3))
     can.visual.face_colors = stripes[(np.arctan2(y, x) % (2 * np.pi) * 6 / np.pi).astype(int)]
     return can
+
+
+T_MESH_NOCS = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1.0]])
+
+
+def new_mug(scale=1.0):
+    """One that the category never saw, in NOCS's frame."""
+    mesh = Mug(0.036, 0.041, 0.115).mesh().apply_scale(scale).apply_transform(T_MESH_NOCS.T)
+    return mesh.apply_translation(-mesh.bounds.mean(0))

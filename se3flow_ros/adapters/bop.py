@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from se3flow_ros.adapters.annotated import Image, Instance
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import make_pose
 from se3flow_ros.frames.symmetry import Symmetry
@@ -21,18 +22,8 @@ TARGETS = "test_targets_bop19.json"
 
 
 @dataclass(frozen=True)
-class Instance:
-    """A listed object in one image."""
-
-    index: int
-    number: int
-    truth: np.ndarray
-    """(4, 4) `T_camera_object`, for scoring only."""
-
-
-@dataclass(frozen=True)
-class Image:
-    """One image with the instances that are to be estimated in it."""
+class BopImage:
+    """An `Image`."""
 
     folder: Path
     scene: int
@@ -99,10 +90,10 @@ class Dataset:
         pivot = np.linalg.lstsq(np.vstack(rows), np.hstack(sides), rcond=0.05)[0] / 1000
         return Symmetry(turns, np.eye(3) if len(axes) > 1 else np.reshape(axes, (-1, 3)), pivot)
 
-    def images(self) -> list[Image]:
-        """Every image with an instance to estimate: the targets file's, or else all."""
+    def images(self, numbers: Collection[int] | None = None) -> list[Image]:
+        """See `Annotated`. A targets file, if there is one, picks the instances."""
         targets = self._targets()
-        images = []
+        images: list[Image] = []
         for truths in sorted((self.root / self.split).glob("*/scene_gt.json")):
             folder, scene = truths.parent, truths.parent.name
             cameras = _load("camera file", folder / "scene_camera.json")
@@ -115,12 +106,14 @@ class Dataset:
                         instances = _wanted(
                             instances, targets[int(scene), int(key)], shares.get(key)
                         )
+                    instances = [one for one in instances if not numbers or one.number in numbers]
                     if instances:
                         images.append(
-                            Image(folder, int(scene), int(key), cameras[key], tuple(instances))
+                            BopImage(folder, int(scene), int(key), cameras[key], tuple(instances))
                         )
         if not images:
-            raise Se3FlowError(f"{self.root / self.split} lists no instance to estimate.")
+            which = f" of {sorted(numbers)}" if numbers else " to estimate"
+            raise Se3FlowError(f"{self.root / self.split} lists no instance{which}.")
         return images
 
     def _targets(self) -> dict[tuple[int, int], dict[int, int]] | None:

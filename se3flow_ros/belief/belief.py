@@ -50,6 +50,11 @@ class Belief:
         return self.modes[0].pose
 
     @property
+    def size(self) -> np.ndarray:
+        """(3,) the sides of the bounding box. For a category they are estimated."""
+        return np.asarray(np.ptp(self.corners, axis=0))
+
+    @property
     def centre(self) -> np.ndarray:
         """(3,) the expected position of the object's centre."""
         return self.weights @ (self.poses @ np.r_[self.corners.mean(0), 1])[:, :3]

@@ -24,8 +24,9 @@ def summarise(
     generator: torch.Generator,
     best: Poses | None = None,
     presence: float = 1.0,
+    folded: bool = True,
 ) -> Belief:
-    """A belief with `count` hypotheses, each the equivalent nearest to the best pose.
+    """A belief with `count` hypotheses; if `folded`, each is the equivalent nearest to the best.
 
     Unless it is given, the best pose is the one most likely to be right. `presence` is the
     probability that any of the poses is.
@@ -35,7 +36,7 @@ def summarise(
     merit = _merits(model, poses, weights)
     if best is None:
         best = local_mean(model, poses, weights, poses[merit.argmax()])
-    poses = fold(poses, best.R, symmetry)
+    given, poses = poses, fold(poses, best.R, symmetry)
     posterior = Posterior(poses, weights, posterior.local_covariance[live])
     angles, distances = (
         rotations.log(best.R.T @ poses.R).norm(dim=-1),
@@ -57,9 +58,9 @@ def summarise(
     modes[1:] = sorted(modes[1:], key=lambda mode: -mode.mass)
 
     kept, shares = _thin(weights, count, generator)
-    extent = model.points.abs().amax(0).cpu().numpy()
+    extent = model.size.cpu().numpy() / 2
     corners = np.array(list(itertools.product((-1, 1), repeat=3))) * extent + model.centre
-    hypotheses = model.in_mesh_frame(poses[kept])
+    hypotheses = model.in_mesh_frame((poses if folded else given)[kept])
     variances = posterior.local_covariance[weights.argmax()].diag().view(2, 3)
     turn, move = variances.median(1).values.sqrt().tolist()
     in_mesh = symmetry.moved(np.array(model.centre))

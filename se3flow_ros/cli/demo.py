@@ -5,8 +5,6 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
-import numpy as np
-
 from se3flow_ros.cli import options
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.evaluation.story import SETTLED, Story
@@ -37,8 +35,7 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     arm = SimArm(world, lambda: judge.watch(world, world.data.time))
     result: dict[str, Any] = {"seed": args.seed}
     with closing(SimCamera(world)) as camera:
-        rows, columns = np.nonzero(camera.true_mask())
-        box = Prompt((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1))
+        box = Prompt.around(camera.true_mask())
         senses = LocalSenses(
             camera, arm, T_TCP_CAMERA, MaskTracker(options.sam2(args), box).update, skills
         )

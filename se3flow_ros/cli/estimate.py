@@ -10,7 +10,8 @@ from se3flow_ros.cli import options
 from se3flow_ros.errors import NotFound, Se3FlowError
 from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.detect import Detector
-from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.pipeline.perceive import Estimator
+from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.sensing.files import read_frame
 
 
@@ -43,12 +44,15 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     masses = ", ".join(f"{mode.mass:.2f}" for mode in belief.modes[:5])
     say(f"Masses of the modes: {masses}. Spread: {np.degrees(belief.spread()):.1f}° (rms).")
     say(f"Symmetry: {belief.symmetry.describe()}.")
+    if estimator.model.category:
+        say("Size along x, y and z: {:.3f}, {:.3f} and {:.3f} m.".format(*belief.size))
     if args.picture:
         plots.save_estimate(args.picture, frame, estimator.model, belief)
     return {
         "found": True,
         "pose": belief.pose.tolist(),
         "confidence": belief.confidence,
+        "size": belief.size.tolist(),
         "symmetry": {"description": belief.symmetry.describe(), **belief.symmetry.to_json()},
         "modes": [
             {

@@ -82,12 +82,22 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--bop", type=Path, metavar="SPLIT", help="also learn from images, such as ycbv/train_pbr"
     )
+    train.add_argument("--category", action="store_true", help="one flow for objects like these")
+    train.add_argument("--out", type=Path, metavar="CATEGORY", help="the category's folder")
+    axes = [sign + axis for sign in ("", "-") for axis in "xyz"]
+    train.add_argument("--up", choices=axes, help="the members' upward axis (y)")
+    train.add_argument("--front", choices=axes, help="their front, such as a mug's handle (x)")
+    train.add_argument(
+        "--nocs", type=Path, metavar="SPLIT", help="also learn from images, such as real_train"
+    )
     train.add_argument("--only-sdf", action="store_true", help="train just the neural SDF")
     for name, purpose in (("colour", "use colour"), ("attention-mask", "mask the background")):
         train.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=purpose)
 
     estimate = command("estimate", "find every pose that an object may have in one frame")
-    estimate.add_argument("object", metavar="OBJECT", help="a prepared object, or demo_mug")
+    estimate.add_argument(
+        "object", metavar="OBJECT", help="an object or category, such as demo_mug or mug_category"
+    )
     estimate.add_argument("--rgb", required=True, type=Path, metavar="FILE")
     estimate.add_argument(
         "--depth", required=True, type=Path, metavar="FILE", help="PNG, TIFF or NPY"
@@ -119,18 +129,24 @@ def make_parser() -> argparse.ArgumentParser:
         where.add_argument("--point", type=float, nargs=2, metavar=("X", "Y"))
         sub.add_argument("--sam2", metavar="MODEL", help="hub name or folder")
 
-    evaluate = command("evaluate", "estimate every instance of a BOP data set, and report")
-    evaluate.add_argument("dataset", type=Path, metavar="DATASET")
-    evaluate.add_argument(
-        "--out", required=True, type=Path, metavar="DIR", help="a run in it is resumed"
-    )
-    evaluate.add_argument(
-        "--objects", type=Path, metavar="DIR", help="prepared objects; missing ones are added"
-    )
-    evaluate.add_argument("--split", help="the folder of scenes, if not `test`")
-    evaluate.add_argument(
-        "--detections", type=Path, metavar="FILE", help="BOP's JSON, in place of true masks"
-    )
+    evaluate = command("evaluate", "estimate every instance of a BOP or NOCS data set, and report")
+    experiment = command("experiment", "run one of the paper's comparisons on a data set")
+    experiment.add_argument("name", choices=("selection", "steps", "colour", "mask", "samplers"))
+    for sub in (evaluate, experiment):
+        sub.add_argument("dataset", type=Path, metavar="DATASET")
+        sub.add_argument(
+            "--out", required=True, type=Path, metavar="DIR", help="a run in it is resumed"
+        )
+        sub.add_argument(
+            "--objects", type=Path, metavar="DIR", help="prepared objects; missing ones are added"
+        )
+        sub.add_argument("--only", type=int, nargs="+", metavar="N", help="just these objects")
+        sub.add_argument("--split", help="the folder of scenes, if not `test`")
+        sub.add_argument(
+            "--detections", type=Path, metavar="FILE", help="BOP's JSON, in place of true masks"
+        )
+    experiment.add_argument("--minutes", type=positive, help="for each flow that is missing")
+    experiment.add_argument("--preset", choices=("small", "paper"), help="of those flows")
 
     for sub in (estimate, track, evaluate):
         sub.add_argument("--sampler", choices=("auto", "flow", "search"))

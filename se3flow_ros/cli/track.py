@@ -17,8 +17,11 @@ from se3flow_ros.cli import options
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.networks import model_folder
 from se3flow_ros.objects.prepared import find_object
-from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.pipeline.detect import UNSHOWN
+from se3flow_ros.pipeline.perceive import Estimator
+from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.pipeline.track import Tracker
+from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
 from se3flow_ros.tracking.report import State
 
 
@@ -44,7 +47,13 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     for name, folder in zip(numbers, folders, strict=True):
         tracker.add(name, estimators[folder])
     leader = next(iter(numbers))
-    if mask is not None:
+    categories = [estimators[folder].model.category for folder in folders]
+    if any(categories[1:]) or (categories[0] and mask is None):
+        raise Se3FlowError(f"{UNSHOWN} That is for the first object, so name the category first.")
+    masks = None
+    if mask is not None and categories[0]:
+        masks = MaskTracker(sam2, Prompt.around(mask))
+    elif mask is not None:
         tracker.offer(leader, first, mask)
     scene = int(name) if (name := args.source.resolve().name).isdecimal() else 0
     states, seconds = {name: Counter[State]() for name in numbers}, 0.0
@@ -62,6 +71,8 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
         for index, shot in enumerate(progress):
             start = time.perf_counter()
             reports = tracker.update(shot)
+            if masks:
+                reports[leader] = tracker.sample(leader, shot, masks.update(shot.frame.colour))
             seconds += (spent := time.perf_counter() - start)
             if index == 0 and (complaint := tracker.complaint(leader)):
                 say(f"The first mask was not used. {complaint}")

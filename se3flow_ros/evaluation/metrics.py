@@ -122,6 +122,7 @@ def overall(scores: list[dict[str, float]]) -> dict[str, float | None]:
     right, confidences = within(scores, 10, 5), column(scores, "confidence", 0.0)
     steps = np.arange(1, 11)[:, None]
     brier, constant = np.mean((confidences - right) ** 2), right.var()
+    sizes = [entry["size_error"] for entry in scores if "size_error" in entry]
     figures = {
         **{
             f"{d}deg_{c}cm": within(scores, d, c).mean()
@@ -137,6 +138,7 @@ def overall(scores: list[dict[str, float]]) -> dict[str, float | None]:
         / len(right),
         "brier": brier,
         "brier_gain": 1 - brier / constant if constant else None,
+        "size_error": np.median(sizes) if sizes else None,
         "right_and_sure": (confidences[right] > 0.9).mean() if right.any() else None,
     }
     return {

@@ -37,6 +37,7 @@ def draw_hypotheses(
     """Each sample's outline and axes, the best pose's in white and the truth's in magenta."""
     drawn = [] if truth is None else [(truth, "magenta", 1.0, 1.0)]
     if belief is not None:
+        model = model.sized(belief.size)
         samples = np.unique(belief.samples(MOST_DRAWN), axis=0)
         drawn = [
             *((sample, "#ffd400", 0.7, 0.55) for sample in samples),

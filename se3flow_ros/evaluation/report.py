@@ -3,14 +3,14 @@
 import base64
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from html import escape
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from se3flow_ros.adapters.bop import Image
+from se3flow_ros.adapters.annotated import Image
 from se3flow_ros.belief.belief import Belief
+from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.evaluation import metrics, plots
 from se3flow_ros.evaluation.run import Evaluation, Record
 
@@ -28,6 +28,7 @@ COLUMNS = {
     "nll": ("NLL", ".2f"),
     "coverage": ("Coverage", ".1%"),
     "mode_recall": ("Mode recall", ".1%"),
+    "size_error": ("Size error", ".1%"),
 }
 CALIBRATION = {
     "calibration_error": ("Expected calibration error", ".3f"),
@@ -41,6 +42,7 @@ LEGEND = (
     "that was not found is wrong, at confidence 0. ADD(-S): within a tenth of the diameter. MSSD "
     "and MSPD: the mean over BOP's ten thresholds. NLL: of the true rotation; a uniform guess has "
     "2.29. Coverage: one of the 50 samples is within 10° and 5 cm. Mode recall: one mode's pose is."
+    " Size error, for a category: the median, of the box's diagonal."
 )
 STYLE = (
     "body{font:15px system-ui;max-width:1150px;margin:2em auto;padding:0 1em;color:#222}"
@@ -53,6 +55,8 @@ STYLE = (
 def summarise(records: list[Record]) -> Record:
     """The figures of all instances, and of each object's."""
     instances = [instance for record in records for instance in record["instances"]]
+    if not instances:
+        raise Se3FlowError("No image shows any of the objects that it lists.")
     objects = {
         str(number): metrics.overall([one["score"] for one in instances if one["object"] == number])
         for number in sorted({instance["object"] for instance in instances})
@@ -102,6 +106,7 @@ def page(
 
 
 def _table(columns: dict[str, tuple[str, str]], rows: dict[str, Record]) -> str:
+    columns = {k: v for k, v in columns.items() if any(r[k] is not None for r in rows.values())}
     lines = ["<tr><th>" + "".join(f"<th>{label}" for label, _ in columns.values())]
     for name, row in rows.items():
         cells = (
@@ -133,15 +138,15 @@ def _reliability(scores: list[dict[str, float]]) -> Figure:
 def _cases(evaluation: Evaluation, cases: list[tuple[Image, Record]]) -> Iterator[str]:
     for image, entry in cases:
         frame, number, figures = image.frame(), entry["object"], entry["score"]
-        alike = tuple(instance for instance in image.instances if instance.number == number)
-        outcome = evaluation.estimate(replace(image, instances=alike), frame)[0][entry["index"]]
-        [truth] = [instance.truth for instance in alike if instance.index == entry["index"]]
+        outcome = evaluation.estimate(image, frame, number)[0][entry["index"]]
+        [instance] = [one for one in image.instances if one.index == entry["index"]]
+        truth = instance.truth
         belief, model = (
             outcome if isinstance(outcome, Belief) else None,
             evaluation.estimators[number].model,
         )
         if belief is not None:
-            truth = evaluation.shapes[number].nearest_copy(truth, belief.pose)
+            truth = evaluation.shape(instance).nearest_copy(truth, belief.pose)
         figure = Figure(figsize=(6.4, 2.7), layout="constrained")
         grid = figure.add_gridspec(1, 2, width_ratios=(2, 3))
         plots.draw_hypotheses(figure.add_subplot(grid[0]), frame, model, belief, truth)

@@ -36,7 +36,11 @@ class Overlay:
         for name, report in reports.items():
             if report.belief:
                 _outline(
-                    image, frame, self._models[name], report.belief.pose, COLOURS[report.state]
+                    image,
+                    frame,
+                    self._models[name].sized(report.belief.size),
+                    report.belief.pose,
+                    COLOURS[report.state],
                 )
         size = max(14, image.height // 30)
         pen, font = ImageDraw.Draw(image), ImageFont.load_default(size)

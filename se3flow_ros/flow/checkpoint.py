@@ -11,8 +11,8 @@ from se3flow_ros.networks import from_arrays, to_arrays
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.storage import Format
 
-FORMAT = Format("pose flow", 2)
-"""Version 1 lacks some of `FlowConfig`'s fields."""
+FORMAT = Format("pose flow", 3)
+"""Versions 1 and 2 lack some of `FlowConfig`'s fields."""
 
 
 def save_flow(path: Path, flow: PoseFlow, model: PreparedObject, report: dict[str, Any]) -> None:
@@ -31,3 +31,8 @@ def load_flow(path: Path, model: PreparedObject) -> PoseFlow:
     flow = PoseFlow(FlowConfig(**facts["config"]))
     from_arrays(flow, arrays)
     return flow.to(model.device)
+
+
+def load_report(path: Path) -> dict[str, Any]:
+    """How the flow was trained, and how well it did on held-out views."""
+    return dict(FORMAT.read(path)[1]["report"])

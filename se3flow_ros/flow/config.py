@@ -22,3 +22,9 @@ class FlowConfig:
     """Whether the points have their colours."""
     masked: bool = True
     """Whether attention leaves out the patches that show only background."""
+    map_size: int = 0
+    """Pixels along the point map, a multiple of 16; 0 for a flow on a cloud and DINOv2."""
+    anchors: int = 0
+    """Places on the object among which a point map's tokens vote."""
+    category: bool = False
+    """Whether the object's size is unknown, so that the flow gives it too."""

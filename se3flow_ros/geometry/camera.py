@@ -23,7 +23,7 @@ def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:
     return grid.view(-1, 2)
 
 
-def framing(distance: Tensor, span: float, size: int) -> Tensor:
+def framing(distance: Tensor, span: Tensor | float, size: int) -> Tensor:
     """Intrinsics (..., 3, 3) of square images that are `span` metres wide at `distance`."""
     K = distance.new_zeros(*distance.shape, 3, 3)
     K[..., 0, 0] = K[..., 1, 1] = size * distance / span

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -56,7 +56,10 @@ class GraspConfig:
 
 
 class GraspPlanner:
-    """For one object, with beliefs in a frame that has z up."""
+    """For one object, with beliefs in a frame that has z up.
+
+    A category's typical shape is scaled to each belief's size.
+    """
 
     @torch.no_grad()
     def __init__(
@@ -85,6 +88,10 @@ class GraspPlanner:
         seed: int = 0,
     ) -> list[Grasp]:
         """Reachable grasps, the likeliest first. `obstacles` (N, 3) are points of the scene."""
+        if self._model.category:
+            shape = replace(self._model.sized(belief.size), category=False)
+            planner = GraspPlanner(self._flow, shape, self._config)
+            return planner.plan(belief, reachable, table_height, obstacles, seed)
         self.check_width()
         generator = torch.Generator(self._model.device).manual_seed(seed)
         near = obstacles[

@@ -4,7 +4,6 @@ import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import Vector3
 
 from se3flow_ros.belief.belief import Belief
@@ -31,7 +30,7 @@ class Detections:
             self._output.publish(self._types.Detection3DArray(header=header, detections=found))
 
     def _one(self, header: Any, name: str, kind: str, belief: Belief) -> Any:
-        types, (x, y, z) = self._types, np.ptp(belief.corners, axis=0).tolist()
+        types, (x, y, z) = self._types, belief.size.tolist()
         result = types.ObjectHypothesisWithPose(
             hypothesis=types.ObjectHypothesis(class_id=kind, score=belief.confidence),
             pose=messages.to_mode(belief.modes[0]).pose,

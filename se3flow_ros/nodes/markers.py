@@ -34,6 +34,7 @@ def of_belief(header: Any, name: str, model: PreparedObject, belief: Belief | No
         Marker(header=header, ns=name, id=number, action=Marker.DELETE) for number in range(GHOSTS)
     ]
     if belief is not None:
+        model = model.sized(belief.size)
         poses, masses = representatives(model, belief, GHOSTS, np.radians(15))
         corners = [to_point(corner) for corner in model.vertices.cpu().numpy()]
         triangles = [corners[index] for index in model.faces.flatten().tolist()]

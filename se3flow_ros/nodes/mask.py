@@ -4,6 +4,7 @@ import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from se3flow_ros.nodes.images import from_colour, to_image
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.segmenter import SEGMENT
-from se3flow_ros.pipeline.perceive import EstimateConfig
+from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt, Sam2, Sam2Config
 
 MOST_POINTS = 256
@@ -32,7 +34,7 @@ class MaskConfig:
     """Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`."""
     follow: bool = False
     """Whether SAM2 goes on masking a prompted object in every image that it can keep up with. It
-    always does when `estimate.selection` is not `belief`, since nothing is tracked then."""
+    always does for a category, and when `estimate.selection` is not `belief`."""
 
 
 class MaskNode(BaseNode):
@@ -72,7 +74,7 @@ class MaskNode(BaseNode):
             if name in self._prompted:
                 prompt, shown = self._prompted.pop(name)
                 tracker = MaskTracker(self._sam2, prompt)
-                if self._follow:
+                if self._follow or PreparedObject.load(Path(self._objects.folders[name])).category:
                     self._trackers[name] = tracker
                 self.attempt(name, partial(self._mask, name, tracker, shown))
             elif fresh and name in self._trackers:

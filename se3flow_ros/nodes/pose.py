@@ -27,7 +27,8 @@ from se3flow_ros.nodes.topics import ObjectTopics
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.nodes.workspace import Workspace
 from se3flow_ros.objects.prepared import find_object
-from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.pipeline.perceive import Estimator
+from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.pipeline.track import TrackConfig, Tracker
 from se3flow_ros.tracking.report import Report, State
 
@@ -66,6 +67,8 @@ class PoseNode(BaseNode):
         )
         self._topics: dict[str, ObjectTopics] = {}
         self._folders: dict[str, Path] = {}
+        self._sampled: set[str] = set()
+        """The objects that are estimated from each mask alone, and not tracked."""
         self._changing, self._click = threading.Lock(), None
         self._list = self.output(msg.Objects, OBJECTS, LATCHED)
         self._markers, self._detections = (
@@ -99,13 +102,13 @@ class PoseNode(BaseNode):
 
     def _take_mask(self, name: str, mask: Any) -> None:
         taken, region = self._shots.at(messages.seconds(mask.header)), from_mask(mask)
-        if self._estimate.selection == "belief":
+        if name not in self._sampled:
             self._tracker.offer(name, taken.shot, region, self._topics[name].segmented_by_user())
         else:
             self._publish(taken, {name: self._tracker.sample(name, taken.shot, region)})
 
     def _track(self) -> None:
-        if (taken := self._shots.newest()) is None or self._estimate.selection != "belief":
+        if (taken := self._shots.newest()) is None or self._only_sampled():
             return
         if (click := self._click) is not None:
             self._click = None
@@ -116,6 +119,9 @@ class PoseNode(BaseNode):
             if self._topics[name].segmented_by_user():
                 self._tracker.await_mask(name, taken.shot.stamp)
         self._publish(taken, self._tracker.update(taken.shot))
+
+    def _only_sampled(self) -> bool:
+        return bool(self._sampled) and self._sampled == self._topics.keys()
 
     def _publish(self, taken: Stamped, reports: dict[str, Report]) -> None:
         self._workspace.observe(taken.source, taken.shot, reports)
@@ -137,6 +143,9 @@ class PoseNode(BaseNode):
             self._tracker.add(name, estimator)
             self._topics[name] = ObjectTopics(self, name, estimator.model, self._markers)
             self._folders[name] = path
+            if not estimator.refines:
+                self._sampled.add(name)
+                self.problem(name, "It is estimated from masks alone. Prompt it, or publish masks.")
             self._announce()
 
     def _remove(self, name: str) -> None:
@@ -144,6 +153,7 @@ class PoseNode(BaseNode):
             self._tracker.remove(name)
             self._topics.pop(name).close(Header())
             del self._folders[name]
+            self._sampled.discard(name)
             for subject in (name, f"{name}'s mask"):
                 self.problem(subject, "")
             self._announce()

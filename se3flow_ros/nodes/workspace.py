@@ -19,6 +19,8 @@ from se3flow_ros.tracking.report import Report, Shot
 
 PERIOD = 0.5
 """Seconds between two updates from the same place."""
+RECENT = 3.0
+"""Seconds for which an object's mask holds, while the camera stays where it is."""
 
 
 class Workspace:
@@ -28,6 +30,7 @@ class Workspace:
         self._transforms = transforms
         self._surroundings = Surroundings(node.config("cell", CellConfig).table_height)
         self._last: tuple[Shot, set[str]] | None = None
+        self._latest: dict[str, tuple[Shot, Report]] = {}
         self._output = node.output(PointCloud2, OBSTACLES, LATCHED)
 
     def observe(self, source: Any, shot: Shot, reports: Mapping[str, Report]) -> None:
@@ -35,13 +38,20 @@ class Workspace:
 
         Call it before the reports go out: a planner then never has a view without its obstacles.
         """
+        self._latest |= {name: (shot, report) for name, report in reports.items()}
+        # A category is reported with its masks, and so in other frames than the rest.
+        self._latest = {
+            name: (then, report)
+            for name, (then, report) in self._latest.items()
+            if abs(shot.stamp - then.stamp) < RECENT and not _moved(then, shot)
+        }
+        reports = {name: report for name, (_, report) in self._latest.items()}
         settled = {name for name, report in reports.items() if report.mask and report.settled}
         if not (settled and shot.at_rest and self._transforms.joins(BASE_FRAME, source.frame_id)):
             return
         if self._last and settled <= self._last[1]:
             before = self._last[0]
-            moved = np.abs(shot.camera - before.camera).max() > STILL
-            if not moved and 0 <= shot.stamp - before.stamp < PERIOD:
+            if not _moved(before, shot) and 0 <= shot.stamp - before.stamp < PERIOD:
                 return
         self._last = shot, settled
         links = [link for link in SKELETON if self._transforms.joins(BASE_FRAME, link)]
@@ -50,3 +60,7 @@ class Workspace:
         self._surroundings.update(shot.frame, shot.camera, masks, skeleton)
         header = Header(stamp=source.stamp, frame_id=BASE_FRAME)
         self._output.publish(messages.to_cloud(header, self._surroundings.points))
+
+
+def _moved(before: Shot, after: Shot) -> bool:
+    return bool(np.abs(after.camera - before.camera).max() > STILL)

@@ -18,10 +18,11 @@ from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.lazy import lazy
 from se3flow_ros.storage import ASSETS, Format
 
-FORMAT = Format("prepared object", 1)
+FORMAT = Format("prepared object", 2)
+"""Version 1 lacks `category`."""
 OBJECT_FILE = "object.safetensors"
 FLOW_FILE = "flow.safetensors"
-DEMO_MUG = "demo_mug"
+DEMO_MUG, MUG_CATEGORY = "demo_mug", "mug_category"
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,18 @@ class PreparedObject:
 
     rests: Tensor
     """(R, 4) ways to lie on a plane: the upward direction, and the origin's height."""
+    category: bool = False
+    """Whether this is only the typical shape of many objects."""
 
     @lazy
     def surface(self) -> Tensor:
         """(N, 6) each point with its normal, so that one look-up gives both."""
         return torch.cat([self.points, self.normals], 1)
+
+    @lazy
+    def size(self) -> Tensor:
+        """(3,) the sides of the bounding box."""
+        return (2 * self.points.abs().amax(0)).clamp(min=1e-4)
 
     @property
     def device(self) -> torch.device:
@@ -75,6 +83,35 @@ class PreparedObject:
             k: v.to(device) for k, v in self._values().items() if isinstance(v, Tensor)
         }
         return replace(self, **moved)
+
+    def sized(self, size: np.ndarray) -> PreparedObject:
+        """A category's shape with these sides. An object with a mesh stays as it is."""
+        if not self.category:
+            return self
+        if not ((size > 0) & (size < 10 * self.diameter)).all():
+            raise Se3FlowError(f"An object of this category cannot have the size {size} m.")
+        return self.deformed((self.size.new_tensor(size) / self.size).diag())
+
+    def deformed(self, matrix: Tensor) -> PreparedObject:
+        """After a linear map that takes axes to axes. Its symmetry is taken to hold still."""
+        inverse, volume = matrix.inverse(), float(matrix.det())
+        cell, vertices = self.cell * volume ** (1 / 3), self.vertices @ matrix.T
+        counts = (matrix.abs() @ matrix.new_tensor(self.grid.shape) * self.cell / cell).round()
+        axes = [(torch.arange(n, device=self.device) - (n - 1) / 2) * cell for n in counts.tolist()]
+        cells = torch.stack(torch.meshgrid(*axes, indexing="ij"), -1)
+        rests = torch.cat([self.rests[:, :3] @ inverse, self.rests[:, 3:]], 1)
+        return replace(
+            self,
+            vertices=vertices,
+            points=self.points @ matrix.T,
+            normals=torch.nn.functional.normalize(self.normals @ inverse, dim=1),
+            grid=self.nearest(cells @ inverse.T),
+            cell=cell,
+            diameter=float(torch.cdist(vertices, vertices).max()),
+            area=self.area * volume ** (2 / 3),
+            rests=rests / rests[:, :3].norm(dim=1, keepdim=True),
+            lookalikes=self.lookalikes[:0],
+        )
 
     def nearest(self, points: Tensor) -> Tensor:
         """Index of the surface point nearest to each of `points` (..., 3), to within a cell."""
@@ -109,8 +146,8 @@ class PreparedObject:
         """The reverse of `centred`."""
         return poses.numpy() @ shift(*np.negative(self.centre))
 
-    def save(self, folder: Path) -> None:
-        """Write into `folder`, unless that would orphan a flow or mix with other files."""
+    def check_room(self, folder: Path) -> None:
+        """Refuse a folder in which this would orphan a flow or mix with other files."""
         if (folder / FLOW_FILE).exists() and (folder / OBJECT_FILE).exists():
             if PreparedObject.load(folder).fingerprint != self.fingerprint:
                 raise Se3FlowError(
@@ -120,6 +157,10 @@ class PreparedObject:
             folder.is_file() or any(folder.glob("[!.]*"))
         ):
             raise Se3FlowError(f"{folder} holds something else. Choose a new or empty folder.")
+
+    def save(self, folder: Path) -> None:
+        """Write into `folder`, if `check_room` allows."""
+        self.check_room(folder)
         values = self._values() | {"symmetry": self.symmetry.to_json()}
         arrays = {
             name: value.to(torch.float32 if value.is_floating_point() else torch.int16)
@@ -147,10 +188,10 @@ class PreparedObject:
 
 
 def find_object(name: str | Path) -> Path:
-    """The folder of a prepared object; `demo_mug` names the one that ships."""
+    """The folder of a prepared object; `demo_mug` and `mug_category` name those that ship."""
     folder = Path(name).expanduser()
-    if str(name) == DEMO_MUG and not folder.exists():
-        return ASSETS / DEMO_MUG
+    if str(name) in (DEMO_MUG, MUG_CATEGORY) and not folder.exists():
+        return ASSETS / name
     if not (folder / OBJECT_FILE).is_file():
         raise Se3FlowError(
             f"{folder} is not a prepared object: it has no {OBJECT_FILE}. "

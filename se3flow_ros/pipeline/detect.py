@@ -15,7 +15,7 @@ from se3flow_ros.belief.summary import summarise
 from se3flow_ros.detection.checks import embedding, resemblance
 from se3flow_ros.detection.proposals import Proposal, Proposals
 from se3flow_ros.detection.templates import Templates
-from se3flow_ros.errors import NotFound
+from se3flow_ros.errors import NotFound, Se3FlowError
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import observe
@@ -37,6 +37,7 @@ CLEAR = 4.0
 WITH_COLOUR = (-14.37, 0.18, 0.51, -3.1, 5.53, 9.79, 5.92, -5.04)
 WITHOUT_COLOUR = (-8.88, -0.12, 0.94, 4.04, -1.76, 4.12, 2.94, -8.74)
 """A logistic regression on `Finding.signs`, from `benchmarks/fit_detection.py`."""
+UNSHOWN = "A category has no mesh to search for. Show the object by a point, a box or a mask."
 NOWHERE = "No region of the frame has its size, shape and colours."
 
 
@@ -76,6 +77,8 @@ class Detector:
         self, frame: Frame, segmenter: Segmenter | None = None, seed: int = 0
     ) -> tuple[Belief, np.ndarray]:
         """The belief of the likeliest instance, and its mask. Raises `NotFound`."""
+        if self._estimator.model.category:
+            raise Se3FlowError(UNSHOWN)
         nothing = np.zeros(frame.depth.shape, bool)
         proposals = Proposals(frame, nothing, self._estimator.dino, segmenter)
         if not (findings := self.find(proposals, seed=seed)):

@@ -85,14 +85,14 @@ class Tracker:
 
     def unseen(self) -> list[str]:
         """The objects that have never been found."""
-        return [name for name, one in self._subjects.items() if one.state == State.SEARCHING]
+        return [name for name, one in self._tracked().items() if one.state == State.SEARCHING]
 
     def point(self, shot: Shot, prompt: Prompt) -> None:
         """Show an object without naming it. It goes to the name whose mesh explains it best."""
         prompt.corners(*shot.frame.depth.shape)
         if (segmenter := self.segmenter) is None:
             raise Se3FlowError("A click needs SAM2.", Code.NOT_READY)
-        subjects = list(self._subjects.values())
+        subjects = list(self._tracked().values())
 
         def job() -> Callable[[], None]:
             offer = Offer(shot, segmenter.mask(shot.frame.colour, prompt), False)
@@ -112,21 +112,21 @@ class Tracker:
             self._jobs.start(self, job, slow=True)
 
     def sample(self, name: str, shot: Shot, mask: np.ndarray) -> Report:
-        """In place of tracking, an estimate from this mask alone: the paper's way."""
+        """In place of tracking, an estimate from this mask alone, as for a category."""
         subject = self._subject(name)
         try:
             belief, subject.sampled = subject.estimator.estimate(shot.frame, mask), True
         except NotFound as error:
             return Report(State.LOST if subject.sampled else State.SEARCHING, reason=str(error))
-        return Report(State.TRACKING, belief, mask=lambda: mask)
+        return Report(State.TRACKING, belief, settled=shot.at_rest, mask=lambda: mask)
 
     def complaint(self, name: str) -> str:
         """What was wrong with the last mask that was offered for the object, if anything."""
         return self._subject(name).complaint
 
     def update(self, shot: Shot) -> dict[str, Report]:
-        """Each object's report for the next frame."""
-        missing = any(one.state != State.TRACKING for one in self._subjects.values())
+        """Each object's report for the next frame. Categories have none; see `sample`."""
+        missing = any(one.state != State.TRACKING for one in self._tracked().values())
         with torch.inference_mode(), self._jobs.frame(urgent=missing):
             return self._update(shot)
 
@@ -135,7 +135,7 @@ class Tracker:
         self._jobs.close()
 
     def _update(self, shot: Shot) -> dict[str, Report]:
-        subjects, placed = self._subjects, shot.T_world_camera is not None
+        subjects, placed = self._tracked(), shot.T_world_camera is not None
         if shot.stamp < self._last[0]:
             for subject in subjects.values():
                 subject.restart()
@@ -206,6 +206,10 @@ class Tracker:
             if old and old.claimed and old.collides(track):
                 one.track = None
                 owners[owners == number] = 0
+
+    def _tracked(self) -> dict[str, Subject]:
+        subjects = self._subjects.items()
+        return {name: one for name, one in subjects if not one.estimator.model.category}
 
     def _subject(self, name: str) -> Subject:
         if name not in self._subjects:

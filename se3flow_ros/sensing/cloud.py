@@ -23,22 +23,35 @@ class MaskedImages:
     K: Tensor
     """(B, 3, 3)."""
 
+    def sample_rays(self, count: int, generator: torch.Generator) -> Tensor:
+        """(B, count, 3) points at depth 1, behind random pixels of the mask."""
+        return self._draw(self.mask, count, generator)[1]
+
     def sample_cloud(
-        self, count: int, diameter: float, generator: torch.Generator
+        self, count: int, diameter: float | Tensor, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """Points (B, count, 3) in the optical frame, and their colours.
 
-        Points that are too far from the rest to lie on one object of this diameter are
-        background that the mask spilled onto, and are left out.
+        Points that are too far from the rest to lie on one object of this diameter, or of these
+        (B, 1), are background that the mask spilled onto, and are left out.
         """
-        valid = (self.mask & (self.depth > 0)).flatten(1).float()
-        drawn = torch.multinomial(valid, 2 * count, replacement=True, generator=generator)
-        width = self.depth.shape[2]
-        pixels = torch.stack([drawn % width, drawn // width], -1).float()
-        points = rays(pixels, self.K) * take(self.depth.flatten(1), drawn)[..., None]
+        drawn, sights = self._draw(self.mask & (self.depth > 0), 2 * count, generator)
+        points = sights * take(self.depth.flatten(1), drawn)[..., None]
         reach = (points - points.median(1, keepdim=True).values).norm(dim=-1)
         kept = (reach > 0.85 * diameter).byte().argsort(dim=1, stable=True)[:, :count]
         return take(points, kept), take(self.colour.flatten(1, 2), take(drawn, kept))
+
+    def apparent_size(self, generator: torch.Generator) -> Tensor:
+        """(B,) a rough diameter in metres, from the mask's width and its distance."""
+        distance = self.sample_cloud(128, torch.inf, generator)[0][..., 2].median(1).values
+        sights = F.normalize(self.sample_rays(512, generator), dim=-1)
+        angles = (sights - sights.mean(1, keepdim=True)).norm(dim=-1)
+        return 3.5 * distance * angles.mean(1) / sights[..., 2].mean(1)
+
+    def _draw(self, among: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        chances, width = among.flatten(1).float(), among.shape[2]
+        drawn = torch.multinomial(chances, count, replacement=True, generator=generator)
+        return drawn, rays(torch.stack([drawn % width, drawn // width], -1).float(), self.K)
 
     def crop(self, size: int, patch: int) -> tuple[Tensor, Tensor, Tensor]:
         """Square crops around each mask, with the background greyed.

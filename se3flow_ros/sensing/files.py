@@ -1,6 +1,7 @@
 """Frames, masks and camera calibrations from files."""
 
 import json
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,6 +124,7 @@ def reading(what: str, path: Path) -> Iterator[None]:
         ValueError,
         TypeError,
         AttributeError,
+        pickle.UnpicklingError,
         yaml.YAMLError,
     ) as error:
         raise Se3FlowError(f"The {what} {path} cannot be used: {error}") from error

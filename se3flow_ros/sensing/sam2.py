@@ -40,6 +40,13 @@ class Prompt:
 
     coordinates: tuple[float, ...]
 
+    @staticmethod
+    def around(mask: np.ndarray) -> "Prompt":
+        """The box of a mask."""
+        if not mask.any():
+            raise Se3FlowError("The mask is empty.")
+        return Prompt(tuple(_bounds(mask).tolist()))
+
     def corners(self, height: int, width: int) -> np.ndarray:
         """(1 or 2, 2) points within an image of this size."""
         if len(self.coordinates) not in (2, 4):

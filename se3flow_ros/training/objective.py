@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.flow import path
-from se3flow_ros.flow.condition import Condition, Dinov2
+from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.flow.network import PoseFlow
 from se3flow_ros.flow.sampler import sample_poses
+from se3flow_ros.flow.votes import BLUR, Votes
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
@@ -17,11 +18,14 @@ from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.networks import low_precision
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.training.draws import Draws
-from se3flow_ros.training.examples import make_examples
+from se3flow_ros.training.examples import Examples
 from se3flow_ros.training.sources import Source
 
 TRANSLATION_WEIGHT = 10.0
 """The paper's. Our translations are in diameters."""
+REPULSION = 0.25
+"""The reward for a view's paths ending apart. Without it, a few steps of a flow crowd the samples
+into the middle of a hidden handle's arc."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Score:
     median_rotation_error_deg: float
     median_position_error_mm: float
     within_10deg_5cm: float
+    median_size_error: float
+    """Of the worst side, as a share of it; 0 unless the flow is a category's."""
 
 
 def in_diameters(model: PreparedObject) -> Symmetry:
@@ -40,30 +46,45 @@ def in_diameters(model: PreparedObject) -> Symmetry:
 
 
 def flow_loss(
-    flow: PoseFlow, condition: Condition, truth: Poses, symmetry: Symmetry, paths: int, draws: Draws
+    flow: PoseFlow, examples: Examples, symmetry: Symmetry, paths: int, draws: Draws
 ) -> Tensor:
     """On random paths. Each leads to the truth's nearest equivalent, so all of them get paths."""
-    start, t = (
-        path.prior((len(truth), paths), draws.generator),
-        draws.uniform(0, 1, len(truth), paths, 1),
-    )
-    end = _nearest(truth, start.R, symmetry)
+    shape = len(examples.truth), paths
+    start, t = path.prior(shape, draws.generator), draws.uniform(0, 1, *shape, 1)
+    end = _nearest(examples.truth, start.R, symmetry)
     now = path.between(start, end, t)
     with low_precision(t.device):
-        encoding = flow.encode(condition)
-        if flow.config.velocity:
-            wanted = path.velocity(start, end, 1.0)
-            errors = zip(flow.velocity(encoding, now, t), wanted, strict=True)
-            turn, move = ((given - right).square().sum(-1).mean() for given, right in errors)
-            return turn + TRANSLATION_WEIGHT * move
-        predicted = flow(encoding, now, t)
-    turn = (predicted.R - end.R).flatten(-2).norm(dim=-1).mean()
-    move = (predicted.p - end.p).norm(dim=-1).mean()
-    # Object coordinates have no one right value on a symmetric object: take the nearest.
-    guessed = (encoding.positions.mT @ encoding.coordinates.detach())[:, None]
-    frame = _nearest(truth, guessed, symmetry)[:, 0]
-    coordinates = (encoding.coordinates - frame.inverse().apply(encoding.positions)).norm(dim=-1)
-    return turn + 3 * move + 6 * coordinates.mean()
+        encoding = flow.encode(examples.condition)
+        if encoding.votes is None:
+            loss = _velocity_loss(flow.velocity(encoding, now, t), path.velocity(start, end, 1.0))
+        else:
+            anchors = flow.ballot.anchors * examples.size[:, None]
+            loss = _end_loss(flow(encoding, now, t), end) + _vote_loss(
+                encoding.votes, end[:, 0], anchors
+            )
+    if flow.config.category:
+        loss = loss + (encoding.size / examples.size).log().abs().sum(1).mean()
+    return loss
+
+
+def _velocity_loss(given: tuple[Tensor, Tensor], wanted: tuple[Tensor, Tensor]) -> Tensor:
+    turn, move = ((a - b).square().sum(-1).mean() for a, b in zip(given, wanted, strict=True))
+    return turn + TRANSLATION_WEIGHT * move
+
+
+def _end_loss(given: Poses, wanted: Poses) -> Tensor:
+    turn = (given.R - wanted.R).flatten(-2).norm(dim=-1).mean()
+    apart = (given.R - given.R.roll(1, 1)).flatten(-2).norm(dim=-1).mean()
+    return turn - REPULSION * apart + 3 * (given.p - wanted.p).norm(dim=-1).mean()
+
+
+def _vote_loss(votes: Votes, truth: Poses, anchors: Tensor) -> Tensor:
+    with torch.autocast(anchors.device.type, enabled=False):
+        gaps = torch.cdist(truth.inverse().apply(votes.positions), anchors)
+    wanted = (-0.5 * (gaps / BLUR).square()).softmax(-1)
+    surprise = -(wanted * votes.logits.log_softmax(-1)).sum(-1)
+    off = (votes.centre - truth.p).norm(dim=-1).mean()
+    return (surprise * votes.known).sum() / votes.known.sum() + off
 
 
 @torch.no_grad()
@@ -71,19 +92,21 @@ def held_out_score(
     flow: PoseFlow, model: PreparedObject, source: Source, dino: Dinov2, views: int
 ) -> Score:
     """Every flow of an object is scored on the same views."""
-    angles, distances = [], []
+    angles, distances, sizes = [], [], [model.size.new_zeros(1)] * (not model.category)
     for batch in range(math.ceil(views / 16)):
         draws = Draws(torch.Generator(model.device).manual_seed(2**31 + batch))
-        condition, truth = make_examples(
-            source(16, draws), dino, flow.config, model.diameter, draws.generator
-        )
-        samples = sample_poses(flow, condition, 16, 5, draws.generator)
-        truth = _nearest(truth, samples.R, in_diameters(model))
+        examples = Examples.of(source(16, draws), dino, flow.config, model.diameter, draws)
+        encoding = flow.encode(examples.condition)
+        samples = sample_poses(flow, encoding, 16, 5, draws.generator)
+        if model.category:
+            sizes.append((encoding.size / examples.size - 1).abs().amax(1))
+        truth = _nearest(examples.truth, samples.R, in_diameters(model))
         angles.append(rotations.log(truth.R.mT @ samples.R).norm(dim=-1).rad2deg())
-        distances.append((samples.p - truth.p).norm(dim=-1) * model.diameter * 1000)
+        distances.append((samples.p - truth.p).norm(dim=-1) * examples.unit[:, None] * 1000)
     angle, distance = torch.cat(angles), torch.cat(distances)
     within = ((angle < 10) & (distance < 50)).float().mean()
-    return Score(len(angle), float(angle.median()), float(distance.median()), float(within))
+    figures = angle.median(), distance.median(), within, torch.cat(sizes).median()
+    return Score(len(angle), *map(float, figures))
 
 
 def _nearest(truth: Poses, towards: Tensor, symmetry: Symmetry) -> Poses:

@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,22 @@ from torch import Tensor
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow.checkpoint import load_flow, save_flow
 from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.network import PoseFlow
+from se3flow_ros.geometry.clouds import farthest_points
+from se3flow_ros.objects.category import Category
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject
+from se3flow_ros.training import sources
 from se3flow_ros.training.draws import Draws
-from se3flow_ros.training.examples import ExamplePool
+from se3flow_ros.training.examples import ExamplePool, Examples
 from se3flow_ros.training.fitting import fit
 from se3flow_ros.training.journal import Journal
 from se3flow_ros.training.objective import Score, flow_loss, held_out_score, in_diameters
 from se3flow_ros.training.presets import PRESETS
-from se3flow_ros.training.sources import BopViews, Source
 from se3flow_ros.training.team import Team
-from se3flow_ros.training.views import render_views
+from se3flow_ros.training.variation import varied
 
 JOURNALS = "training"
-HELD_OUT_SIZE = 112
-"""Pixels along the rendered views on which all presets are scored."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class TrainConfig:
     preset: str = "small"
     colour: bool = True
     attention_mask: bool = True
-    rendering_share: float = 0.3
+    rendering_share: float = 0.25
     """Of the time, spent on new views."""
     held_out_views: int = 256
 
@@ -50,48 +52,59 @@ class TrainConfig:
 
 def train_flow(
     folder: Path,
-    model: PreparedObject,
+    subject: PreparedObject | Category,
     dino: Dinov2,
     config: TrainConfig = TrainConfig(),
-    images: BopViews | None = None,
+    images: sources.Supply | None = None,
     team: Team = Team(),
 ) -> dict[str, Any]:
-    """Train a flow into the object's folder and return its report; only the leader's is filled.
+    """Train a flow into the subject's folder and return its report; only the leader's is filled.
 
     A run with the same settings that was cut short is resumed. With `images`, every other batch of
     new views comes from them, and the report is on those of them that were held out.
     """
-    preset = PRESETS[config.preset].ablated(config.colour, config.attention_mask)
+    preset = PRESETS[config.preset]
+    if isinstance(subject, Category):
+        model, shapes = subject.typical, subject.members
+        rendered = sources.of_category(subject, preset.view_size)
+    else:
+        model, shapes, rendered = subject, [subject], sources.of_object(subject, preset.view_size)
+    design = preset.adapted(config.colour, config.attention_mask, model.category)
     earlier = load_flow(folder / FLOW_FILE, model) if (folder / FLOW_FILE).exists() else None
     settings = {"train": asdict(config), "preset": asdict(preset), "mesh": model.fingerprint}
     journal = Journal(folder / JOURNALS, config.preset, settings | {"images": bool(images)})
     start = team.share(journal.last() if team.leads else None)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(config.seed)
-        flow = PoseFlow(preset.flow).to(model.device)
+    flow = new_flow(design, shapes, config.seed)
     # A resumed run and each of a team need views of their own.
     seed = hash((config.seed, team.rank, start.steps if start else 0)) % 2**31
     draws, symmetry = Draws(torch.Generator(model.device).manual_seed(seed)), in_diameters(model)
-    pool = ExamplePool(dino, preset.flow, model.diameter, draws)
-    rendered: Source = partial(render_views, model, preset.view_size)
-    sources = itertools.cycle([images.training, rendered] if images else [rendered])
-    pool.add(next(sources)(preset.views_per_step, draws))
+    pool, supplies = ExamplePool(), itertools.cycle([images, rendered] if images else [rendered])
+    # A cloud keeps points to spare, so that each use can draw others.
+    spare = replace(design, points=design.points * (1 if design.map_size else 3))
+
+    def add_views() -> None:
+        views = next(supplies).training(preset.views_per_step // 2, draws)
+        if len(views.truth):
+            pool.add(Examples.of(views, dino, spare, model.diameter, draws))
+
     began, rendering = time.monotonic(), 0.0
 
     def loss() -> Tensor:
         nonlocal rendering
-        while rendering < config.rendering_share * ((now := time.monotonic()) - began):
-            pool.add(next(sources)(preset.views_per_step // 2, draws))
+        while (
+            now := time.monotonic()
+        ) - began > rendering / config.rendering_share or not pool.added:
+            add_views()
             rendering += time.monotonic() - now
-        batch = pool.batch(preset.views_per_step)
-        return flow_loss(flow, *batch, symmetry, preset.paths_per_view, draws)
+        batch = varied(pool[draws.index(len(pool), preset.views_per_step)], design, draws)
+        return flow_loss(flow, batch, symmetry, preset.paths_per_view, draws)
 
     steps = fit(flow, loss, config.minutes, preset.learning_rate, journal, start, team)
     if not team.leads:
         return {}
-    unseen = images.held_out if images else partial(render_views, model, HELD_OUT_SIZE)
+    unseen = images or rendered
     score = partial(
-        held_out_score, model=model, source=unseen, dino=dino, views=config.held_out_views
+        held_out_score, model=model, source=unseen.held_out, dino=dino, views=config.held_out_views
     )
     own = score(flow)
     report = {
@@ -103,11 +116,26 @@ def train_flow(
         "resumed_at_step": start.steps if start else 0,
         "rendered_views": pool.added,
         "held_out": asdict(own),
+        "held_out_from": unseen.name,
     }
     outcome = _install(folder, flow, model, report, own, score(earlier) if earlier else None)
     journal.log(steps, **{f"held_out/{name}": value for name, value in asdict(own).items()})
     journal.finish()
     return report | outcome | {"logs": str(journal.folder)}
+
+
+def new_flow(config: FlowConfig, shapes: Sequence[PreparedObject], seed: int) -> PoseFlow:
+    """An untrained flow that knows the proportions of its objects."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        flow = PoseFlow(config).to(shapes[0].device)
+    if len(flow.size):
+        flow.size.copy_(torch.stack([one.size / one.diameter for one in shapes]).mean(0))
+    if config.anchors:
+        points = torch.cat([one.points[: 4096 // len(shapes) + 64] / one.size for one in shapes])
+        spread = farthest_points((points * flow.size)[None], config.anchors)[0]
+        flow.ballot.anchors.copy_(points[spread])
+    return flow
 
 
 def _install(

@@ -16,14 +16,20 @@ class Preset:
     view_size: int
     """Pixels along a rendered view."""
 
-    def ablated(self, colour: bool, masked: bool) -> "Preset":
-        """Without colour, DINOv2 goes too."""
+    def adapted(self, colour: bool, masked: bool, category: bool) -> FlowConfig:
+        """Its architecture for one run. Without colour, DINOv2 goes too."""
         size = self.flow.image_size * colour
-        return replace(self, flow=replace(self.flow, colour=colour, image_size=size, masked=masked))
+        return replace(self.flow, colour=colour, image_size=size, masked=masked, category=category)
 
 
 PRESETS = {
-    "small": Preset(FlowConfig(), 64, 6, 3e-3, 80),
+    "small": Preset(
+        FlowConfig(blocks=1, image_size=0, map_size=48, anchors=128),
+        views_per_step=64,
+        paths_per_view=3,
+        learning_rate=6e-3,
+        view_size=80,
+    ),
     "paper": Preset(
         FlowConfig(
             width=256,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,14 +42,18 @@ class ViewConfig:
 
 
 class ViewPlanner:
-    """For one object, with beliefs in a frame that has z up."""
+    """For one object, with beliefs in a frame that has z up.
+
+    A category's typical shape is scaled to each belief's size.
+    """
 
     def __init__(self, model: PreparedObject, config: ViewConfig = ViewConfig()) -> None:
         self._model, self._config = model, config
         self._distance = max(
             config.standoff + float(model.points.norm(dim=1).max()), 1.5 * model.diameter
         )
-        self._visibility = Visibility(model, self._distance)
+        if not model.category:
+            self._visibility = Visibility(model, self._distance)
 
     @torch.no_grad()
     def rank(
@@ -64,6 +68,9 @@ class ViewPlanner:
         `obstacles` (N, 3) are points of whatever else may hide the object.
         """
         model, config = self._model, self._config
+        if model.category:
+            shape = replace(model.sized(belief.size), category=False)
+            return ViewPlanner(shape, config).rank(belief, travel_to, obstacles)
         poses, weights = representatives(model, belief, 50, MERGE_ANGLE)
         # Row i has every pose's nearest equivalent in the tangent space of pose i.
         tangents = torch.stack(

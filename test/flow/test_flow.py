@@ -1,36 +1,74 @@
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.flow import path
-from se3flow_ros.flow.checkpoint import load_flow
+from se3flow_ros.flow.checkpoint import load_flow, load_report
 from se3flow_ros.flow.condition import Condition, make_condition
 from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.sampler import sample_poses
 from se3flow_ros.geometry import rotations
 from se3flow_ros.objects.prepared import DEMO_MUG, FLOW_FILE, find_object
+from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.observation import observe
+from se3flow_ros.training.presets import PRESETS
+
+STORED = Path(__file__).parent / "stored"
+"""A tiny flow of each released format, with the samples that its release drew for `condition`."""
 
 
 @pytest.fixture
 def flow(mug):
-    return load_flow(find_object(DEMO_MUG) / FLOW_FILE, mug)
+    return load_flow(STORED / "flow-1.safetensors", mug)
 
 
 @pytest.fixture
-def condition(generator):
-    def noise(*shape):
-        return torch.randn(2, *shape, generator=generator)
-
-    return Condition(
-        noise(256, 3) / 4, noise(256, 3), noise(36, 384), noise(36, 3) / 4, noise(36) > 0
+def condition():
+    rng = np.random.default_rng(0)
+    shapes = (256, 3), (256, 3), (36, 8), (36, 3), (36,)
+    points, colours, patches, places, shown = (
+        torch.tensor(rng.normal(size=(2, *shape))).float() for shape in shapes
     )
+    return Condition(points / 4, colours + 0.5, points[:, :0, :2], patches, places / 4, shown > 0)
 
 
 def sample(flow, condition):
-    return sample_poses(flow, condition, 8, 5, torch.Generator().manual_seed(1))
+    return sample_poses(flow, flow.encode(condition), 8, 5, torch.Generator().manual_seed(1))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_flow_of_an_earlier_format_gives_the_same_samples(mug, condition, version):
+    path = STORED / f"flow-{version}.safetensors"
+    samples = sample(load_flow(path, mug), condition).numpy()
+    assert np.allclose(samples[:, :2], load_report(path)["samples"], atol=1e-3)
+
+
+def test_a_hidden_handle_leaves_an_arc_of_raw_samples(dino, hidden):
+    config = EstimateConfig(sampler="flow", selection="none")
+    belief = Estimator(DEMO_MUG, dino, config).estimate(hidden.frame, hidden.mask)
+    turns = hidden.truth[:3, :3].T @ belief.poses[:, :3, :3]
+    yaws = np.degrees(np.arctan2(turns[:, 1, 0], turns[:, 0, 0]))
+    assert np.mean((turns[:, 2, 2] > np.cos(np.radians(10))) & (np.abs(yaws) < 80)) >= 0.9
+    assert all(np.abs(yaws - yaw).min() < 10 for yaw in range(-25, 26, 5))
+
+
+def test_a_point_map_is_the_same_for_a_rolled_camera(shown, mug, generator):
+    images = observe(shown.frame, shown.mask, mug.diameter, mug.device).images
+    (fx, _, cx), (_, fy, cy), _ = images.K[0].tolist()
+    K = torch.tensor([[[fy, 0, cy], [0, fx, images.mask.shape[2] - 1 - cx], [0, 0, 1]]])
+    layers = (layer.rot90(1, (1, 2)) for layer in (images.colour, images.depth, images.mask))
+    first, second = (
+        make_condition(one, None, PRESETS["small"].flow, mug.diameter, generator)[0].coverage[
+            0, :, 0
+        ]
+        for one in (images, MaskedImages(*layers, K))
+    )
+    assert min((first - other).abs().mean() for other in (second, second.flip(0))) < 0.08
 
 
 def test_the_path_is_a_geodesic_at_constant_speed(generator):

@@ -1,12 +1,10 @@
 from dataclasses import replace
-from functools import partial
 
 import pytest
 import torch
 
 from se3flow_ros.belief.field import load_field
 from se3flow_ros.flow.config import FlowConfig
-from se3flow_ros.flow.network import PoseFlow
 from se3flow_ros.flow.sampler import sample_poses
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry.symmetry import angles
@@ -14,67 +12,89 @@ from se3flow_ros.grasping.contact import close_hand
 from se3flow_ros.objects.generated import KINDS
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.training.draws import Draws
-from se3flow_ros.training.examples import ExamplePool, make_examples
+from se3flow_ros.training.examples import ExamplePool, Examples
 from se3flow_ros.training.field import train_field
 from se3flow_ros.training.journal import Checkpoint, Journal
 from se3flow_ros.training.objective import flow_loss, in_diameters
+from se3flow_ros.training.pose_flow import new_flow
+from se3flow_ros.training.presets import PRESETS
 from se3flow_ros.training.trials import try_shape
+from se3flow_ros.training.variation import varied
 from se3flow_ros.training.views import render_views
 from support import plain_box
 
-TINY = FlowConfig(width=64, blocks=2, points=64, point_tokens=16, neighbours=4, image_size=0)
+CLOUD = FlowConfig(
+    width=64, blocks=2, points=64, point_tokens=16, neighbours=4, image_size=0, velocity=True
+)
+MAP = replace(PRESETS["small"].flow, width=64, map_size=32)
 
 
-def learned(model, config, dino, generator, steps, views=2):
-    """A flow that has been shown a few views again and again, with those views."""
-    torch.manual_seed(0)
-    draws, flow = Draws(generator), PoseFlow(config)
-    images = render_views(model, 64, views, draws)
-    examples = make_examples(images, dino, config, model.diameter, generator)
+def examples_of(model, config, count, generator):
+    draws = Draws(generator)
+    return Examples.of(render_views(model, 64, count, draws), None, config, model.diameter, draws)
+
+
+def learned(model, config, generator, steps, views=2):
+    """Samples of a flow that has been shown a few views again and again, and the true poses."""
+    flow, examples = new_flow(config, [model], 0), examples_of(model, config, views, generator)
     optimiser = torch.optim.Adam(flow.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
     for _ in range(steps):
         optimiser.zero_grad()
-        flow_loss(flow, *examples, in_diameters(model), 48, draws).backward()
+        flow_loss(flow, examples, in_diameters(model), 48, Draws(generator)).backward()
         optimiser.step()
         schedule.step()
-    return sample_poses(flow, examples[0], 200, 5, generator), examples[1]
+    return sample_poses(flow, flow.encode(examples.condition), 200, 5, generator), examples.truth
 
 
-def test_training_clouds_lie_on_the_object_in_their_true_poses(mug, dino, generator):
-    pool = ExamplePool(dino, FlowConfig(), mug.diameter, Draws(generator))
-    pool.add(render_views(mug, 80, 16, Draws(generator)))
-    condition, truth = pool.batch(32)
-    local = truth.inverse().apply(condition.points) * mug.diameter
-    assert (local - mug.points[mug.nearest(local)]).norm(dim=-1).median(1).values.max() < 0.005
+@pytest.mark.parametrize("config", [CLOUD, MAP, replace(MAP, category=True)])
+def test_training_points_lie_on_the_object_in_their_true_poses(mug, generator, config):
+    pool = ExamplePool()
+    pool.add(examples_of(mug, config, 16, generator))
+    batch = varied(pool[torch.arange(len(pool))], config, Draws(generator))
+    local = batch.truth.inverse().apply(batch.condition.points) * (mug.size / batch.size)[:, None]
+    gaps = (local - mug.points[mug.nearest(local)]).norm(dim=-1)
+    if config.map_size:
+        gaps[batch.condition.coverage[..., 1] < 0.99] = torch.nan
+    assert gaps.nanmedian(1).values.max() < 0.005
 
 
-@pytest.mark.parametrize(("velocity", "steps"), [(False, 100), (True, 500)])
-def test_the_flow_learns_a_few_views(mug, dino, generator, velocity, steps):
-    samples, truth = learned(mug, replace(TINY, velocity=velocity), dino, generator, steps)
+@pytest.mark.parametrize(("config", "steps"), [(MAP, 60), (CLOUD, 500)])
+def test_the_flow_learns_a_few_views(mug, generator, config, steps):
+    samples, truth = learned(mug, config, generator, steps)
     for view in range(2):
         assert angles(truth.R[view : view + 1], samples.R[view], Symmetry()).median() < 0.3
         assert (samples.p[view] - truth.p[view]).norm(dim=1).median() < 0.05
 
 
-def test_samples_reach_every_symmetric_mode(prepared, dino, generator):
+def test_samples_reach_every_symmetric_mode(prepared, generator):
     box = PreparedObject.load(prepared(plain_box))
-    samples, truth = learned(box, TINY, dino, generator, 1000, views=1)
+    samples, truth = learned(box, MAP, generator, 150, views=1)
     modes = truth.R @ torch.tensor(box.symmetry.turns).float()
     shares = (angles(modes, samples.R[0], Symmetry()) < 0.35).float().mean(1)
     assert len(shares) == 4 and shares.min() > 0.1
 
 
-def test_without_colour_the_paint_has_no_effect(mug, dino, generator):
-    config = replace(TINY, colour=False)
-    images = render_views(mug, 64, 2, Draws(generator))
-    condition, _ = make_examples(images, dino, config, mug.diameter, generator)
-    sample = partial(sample_poses, PoseFlow(config), count=4, steps=2)
+@pytest.mark.parametrize("config", [CLOUD, MAP])
+@pytest.mark.parametrize("colour", [False, True])
+def test_paint_has_an_effect_only_with_colour(mug, generator, config, colour):
+    flow = new_flow(replace(config, colour=colour), [mug], 0)
+    condition = examples_of(mug, config, 2, generator).condition
     first, second = (
-        sample(one, generator=torch.Generator().manual_seed(0))
-        for one in (condition, replace(condition, colours=-condition.colours))
+        flow.encode(one).memories[0]
+        for one in (condition, replace(condition, colours=1 - condition.colours))
     )
-    assert torch.equal(first.R, second.R)
+    assert torch.equal(first, second) != colour
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_maps_background_has_an_effect_only_without_the_mask(mug, generator, masked):
+    flow = new_flow(replace(MAP, masked=masked), [mug], 0)
+    condition = examples_of(mug, MAP, 2, generator).condition
+    repainted = torch.where(condition.coverage[..., :1] > 0, condition.colours, 1.0)
+    first, second = (flow.encode(one) for one in (condition, replace(condition, colours=repainted)))
+    assert torch.equal(first.memories[0], second.memories[0]) == masked
+    assert first.attend.all() != masked
 
 
 def test_a_restored_checkpoint_takes_the_same_next_step(tmp_path, generator):

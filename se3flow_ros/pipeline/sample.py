@@ -1,0 +1,117 @@
+"""An object's flow at work: raw samples of a view, and the paper's ways to choose among them."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from se3flow_ros.belief.belief import Belief
+from se3flow_ros.belief.field import load_field
+from se3flow_ros.belief.posterior import Posterior
+from se3flow_ros.belief.selection import best_by_distance, chamfer, largest_cluster, mean_pose
+from se3flow_ros.belief.summary import summarise
+from se3flow_ros.errors import NotFound
+from se3flow_ros.flow.checkpoint import load_flow, load_report
+from se3flow_ros.flow.condition import Dinov2, ViewFrames, make_condition
+from se3flow_ros.flow.network import Encoding
+from se3flow_ros.flow.sampler import TRACKING_TIME, integrate, sample_poses
+from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.geometry.symmetry import fold
+from se3flow_ros.objects.category import SIZE_RANGE
+from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject
+from se3flow_ros.pipeline.settings import EstimateConfig
+from se3flow_ros.sensing.observation import Observation
+
+MEDIAN_NORM = 1.54
+"""The median length of a standard normal vector in three dimensions."""
+STRAY_GAP, MOST_STRAYS = 0.06, 0.25
+"""An instance has at most this share of its points so many diameters off the typical shape."""
+
+
+class Sampler:
+    """Nothing here refines a pose."""
+
+    def __init__(
+        self, folder: Path, model: PreparedObject, dino: Dinov2, config: EstimateConfig
+    ) -> None:
+        self._model, self._dino, self._config = model, dino, config
+        self._flow = load_flow(folder / FLOW_FILE, model)
+        if self._flow.config.image_size:
+            dino.network.eval()
+        self._field = load_field(folder, model) if config.selection == "sdf" else None
+        # Samples agree far more closely than they are right, so each is as wide as its usual error.
+        held_out = load_report(folder / FLOW_FILE)["held_out"]
+        turn = math.radians(held_out["median_rotation_error_deg"])
+        move = held_out["median_position_error_mm"] / 1000
+        self._covariance = (
+            model.size.new_tensor([turn] * 3 + [move] * 3) / MEDIAN_NORM
+        ).diag() ** 2
+
+    def sample(self, seen: Observation, generator: torch.Generator) -> Poses:
+        """Poses in the optical frame."""
+        return self._sample(*self._encode(seen, generator), generator)
+
+    def step(self, seen: Observation, last: Poses, steps: int, generator: torch.Generator) -> Poses:
+        """The paper's tracking, from each of the poses `last`."""
+        return self._step(*self._encode(seen, generator), last, steps)
+
+    def select(self, seen: Observation, generator: torch.Generator, last: Poses | None) -> Belief:
+        """The belief by the config's selection. With `last`, of the poses tracked from those."""
+        config, (encoding, frames) = self._config, self._encode(seen, generator)
+        if last is None:
+            samples = self._sample(encoding, frames, generator)
+        else:
+            samples = self._step(encoding, frames, last, config.steps)
+        model = self._model.sized((encoding.size * frames.unit[0])[0].cpu().numpy())
+        cloud = partial(seen.images.sample_cloud, 1024, model.diameter, generator)
+        chosen = samples[:1]
+        if config.selection in ("chamfer", "sdf"):
+            distance = self._distance(model)
+            samples = samples[
+                best_by_distance(samples, cloud()[0][0], distance, config.chamfer_share)
+            ]
+        if config.selection != "none":
+            chosen = samples[largest_cluster(samples, model.symmetry)]
+        best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
+        if model.category:
+            self._check_kind(model, best.inverse().apply(cloud()[0][0]))
+        count = len(samples)
+        weights = best.p.new_full((count,), 1 / count)
+        raw = Posterior(samples, weights, self._covariance.expand(count, 6, 6))
+        return summarise(model, raw, count, generator, best, folded=config.selection == "belief")
+
+    def _distance(self, model: PreparedObject) -> Callable[[Tensor], Tensor]:
+        if (field := self._field) is None:
+            return partial(chamfer, model)
+        return lambda points: field(points / model.diameter)
+
+    def _check_kind(self, model: PreparedObject, points: Tensor) -> None:
+        """Raise `NotFound` unless `points`, in the object's frame, can be of this category."""
+        if abs(math.log(model.diameter / self._model.diameter)) > math.log(SIZE_RANGE):
+            raise NotFound(
+                f"It would be {model.diameter:.3g} m across, but a typical one is "
+                f"{self._model.diameter:.3g} m. Check the depth scale, and the mask."
+            )
+        strays = float((chamfer(model, points) > STRAY_GAP * model.diameter).float().mean())
+        if strays > MOST_STRAYS:
+            raise NotFound(
+                f"The masked region does not have this category's shape: {strays:.0%} of its "
+                "points are far from it. Check the mask."
+            )
+
+    def _encode(self, seen: Observation, generator: torch.Generator) -> tuple[Encoding, ViewFrames]:
+        condition, frames = make_condition(
+            seen.images, self._dino, self._flow.config, self._model.diameter, generator
+        )
+        return self._flow.encode(condition), frames
+
+    def _sample(self, encoding: Encoding, frames: ViewFrames, generator: torch.Generator) -> Poses:
+        count, steps = self._config.hypotheses, self._config.steps
+        return frames.to_camera(sample_poses(self._flow, encoding, count, steps, generator))[0]
+
+    def _step(self, encoding: Encoding, frames: ViewFrames, last: Poses, steps: int) -> Poses:
+        start = frames.from_camera(last[None])
+        return frames.to_camera(integrate(self._flow, encoding, start, TRACKING_TIME, steps))[0]
