@@ -48,7 +48,7 @@ for image in dataset.images():
         except NotFound:
             belief = None
         if one.number not in MUGS:
-            refused[one.number].append(belief is None)
+            refused[one.number].append(belief.confidence if belief else 0.0)
             continue
         info, row = infos[image.scene][str(image.number)][one.index], [180, 1, 1, 0, 0]
         if belief:
@@ -75,6 +75,7 @@ for name, rows in sorted(groups.items()):
         f"{np.median(angle):.1f}°, {1000 * np.median(distance):.0f} mm, worst side "
         f"{np.median(size):.1%}; calibration error {miscalibration:.3f}"
     )
+others = np.concatenate(list(refused.values()))
 print(
-    "not found:", ", ".join(f"object {n} {sum(r)} of {len(r)}" for n, r in sorted(refused.items()))
+    f"{len(others)} other objects: {(others == 0).sum()} not found, {(others > 0.5).sum()} above 0.5"
 )

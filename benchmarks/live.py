@@ -26,6 +26,7 @@ from se3flow_ros.evaluation.metrics import Shape
 from se3flow_ros.nodes import graph, images, messages
 from se3flow_ros.nodes.client import Client
 from se3flow_ros.nodes.objects import topic
+from se3flow_ros.sensing.messages import seconds
 
 RATE = 30
 
@@ -56,7 +57,7 @@ class Camera(Client):
 
     def _listener(self, name):
         def listen(pose):
-            stamp = messages.seconds(pose.header)
+            stamp = seconds(pose.header)
             self.heard[name].append((stamp, time.time() - stamp, pose.pose.pose))
 
         return listen
@@ -67,7 +68,7 @@ class Camera(Client):
         for output, message in zip(self._outputs, self._messages[index], strict=True):
             message.header.stamp = stamp
             output.publish(message)
-        self.sent, self.shown[messages.seconds(message.header)] = self.sent + 1, index
+        self.sent, self.shown[seconds(message.header)] = self.sent + 1, index
 
 
 def main():
@@ -106,12 +107,12 @@ def main():
                 {n: (p.memory_info().rss / 2**20, sum(p.cpu_times()[:2])) for n, p in nodes.items()}
             )
             marks[-1]["time"] = time.time()
-        seconds = time.time() - start
-    print(f"The camera sent {args.frames} frames at {args.frames / seconds:.1f} Hz.")
+        elapsed = time.time() - start
+    print(f"The camera sent {args.frames} frames at {args.frames / elapsed:.1f} Hz.")
     for name in names:
         heard = [entry for entry in camera.heard[name] if entry[0] > start]
         delays = np.percentile([entry[1] * 1000 for entry in heard] or [np.nan], [50, 95, 100])
-        print(f"{name}: {len(heard) / seconds:.1f} Hz; delay p50, p95, most: {delays.round()} ms")
+        print(f"{name}: {len(heard) / elapsed:.1f} Hz; delay p50, p95, most: {delays.round()} ms")
     truths = [image.instances[0].truth for image in sequence]
     shape = Shape(
         np.zeros((1, 3)), np.zeros(3), 1, dataset.symmetry(sequence[0].instances[0].number)

@@ -5,6 +5,22 @@
     compute:
       # A torch device; `auto` is CUDA where there is one.
       device: "auto"
+    camera:
+      # `sim`, or `zed` for the ZED SDK.
+      source: "sim"
+      # The name of the images' optical frame.
+      frame: "zed_left_camera_optical_frame"
+    zed:
+      # The camera's serial number; 0 for the first that is found.
+      serial: 0
+      # A recording to play, in place of a camera.
+      svo: ""
+      # The SDK's name for it. A ZED Mini has VGA, HD720, HD1080 and HD2K.
+      resolution: "HD720"
+      # Frames a second.
+      fps: 30
+      # The SDK's name for it. The first use of a neural mode optimises it, for some minutes.
+      depth_mode: "NEURAL"
     mask:
       # Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`.
       prompts: [""]

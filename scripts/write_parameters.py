@@ -4,9 +4,11 @@ import json
 import textwrap
 from dataclasses import fields
 
+from se3flow_ros.adapters.zed import ZedConfig
 from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.grasping.planner import GraspConfig
 from se3flow_ros.nodes.arm import ArmConfig
+from se3flow_ros.nodes.camera import CameraConfig
 from se3flow_ros.nodes.mask import MaskConfig
 from se3flow_ros.nodes.parameters import ComputeConfig, meanings
 from se3flow_ros.nodes.pose import PoseConfig
@@ -20,6 +22,8 @@ from se3flow_ros.views.planner import ViewConfig
 
 GROUPS = {
     "compute": ComputeConfig,
+    "camera": CameraConfig,
+    "zed": ZedConfig,
     "mask": MaskConfig,
     "sam2": Sam2Config,
     "pose": PoseConfig,

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import open3d as o3d
@@ -16,6 +17,8 @@ from se3flow_ros.objects.mug import Mug
 from se3flow_ros.robot import kinematics
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.noise import stereo_depth
+
+STAND_INS = Path(__file__).parent / "stand_ins"
 
 
 @dataclass

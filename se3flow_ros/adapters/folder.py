@@ -58,7 +58,9 @@ class ImageFolder:
 def _images(folder: Path) -> list[Path]:
     paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES]
     if not paths:
-        raise Se3FlowError(f"{folder} holds no images. A source is a folder with rgb/ and depth/.")
+        raise Se3FlowError(
+            f"{folder} holds no images. A source is a bag, or a folder with rgb/ and depth/."
+        )
 
     def order(path: Path) -> list[str | float]:
         parts = re.split(r"(\d+(?:\.\d+)?)", path.stem)

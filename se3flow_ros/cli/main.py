@@ -113,13 +113,18 @@ def make_parser() -> argparse.ArgumentParser:
 
     track = command("track", "follow objects through a recording")
     track.add_argument("objects", nargs="+", metavar="OBJECT", help="once for each copy")
-    track.add_argument("source", type=Path, metavar="SOURCE", help="a folder with rgb/ and depth/")
+    track.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a bag, or a folder with rgb/ and depth/"
+    )
     track.add_argument("--camera", type=Path, metavar="FILE", help="if SOURCE holds none")
     track.add_argument("--out", required=True, type=output(".csv"), metavar="FILE", help="BOP rows")
     track.add_argument(
         "--video", type=output(".mp4", ".mkv", ".mov"), metavar="FILE", help="save an overlay"
     )
     track.add_argument("--fps", type=positive, default=30.0, help="of the recording (30)")
+    for kind in ("color", "depth", "info"):
+        track.add_argument(f"--{kind}-topic", metavar="TOPIC", help="if a bag has several")
+    track.add_argument("--fixed-frame", metavar="FRAME", help="of a bag's /tf, which stands still")
 
     for sub in (estimate, track):
         sub.add_argument("--depth-scale", type=positive, metavar="S", help="metres per depth unit")

@@ -6,11 +6,13 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from se3flow_ros.adapters.bag import Bag, BagNames, is_bag
 from se3flow_ros.adapters.bop import HEADER, result_rows
 from se3flow_ros.adapters.folder import ImageFolder
 from se3flow_ros.cli import options
@@ -28,8 +30,15 @@ from se3flow_ros.tracking.report import State
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Follow the objects through a recording. Files are checked before any network is loaded."""
     folders = [find_object(name) for name in args.objects]
-    source = ImageFolder(args.source, args.camera, args.depth_scale, args.fps)
-    first, sam2, dino = source.shot(0), options.sam2(args), options.dinov2(args)
+    source: Bag | ImageFolder
+    if is_bag(args.source):
+        source = Bag(args.source, options.configured(BagNames, args), args.camera, args.depth_scale)
+        if source.fixed_frame:
+            say(f"The camera's motion is taken from /tf, against {source.fixed_frame}.")
+    else:
+        source = ImageFolder(args.source, args.camera, args.depth_scale, args.fps)
+    shots = iter(source)
+    first, sam2, dino = next(shots), options.sam2(args), options.dinov2(args)
     mask = options.given_mask(args, first.frame, sam2)
     tracker, config = Tracker(sam2, seed=args.seed), options.configured(EstimateConfig, args)
     if mask is None:
@@ -67,7 +76,9 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
             path = stack.enter_context(_replacing(args.video))
             video = stack.enter_context(closing(Overlay(path, args.fps, models)))
         print(HEADER, file=table)
-        progress = stack.enter_context(tqdm(source, unit="frame", mininterval=1))
+        progress = stack.enter_context(
+            tqdm(chain([first], shots), total=len(source), unit="frame", mininterval=1)
+        )
         for index, shot in enumerate(progress):
             start = time.perf_counter()
             reports = tracker.update(shot)
@@ -91,9 +102,11 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
         shares = ", ".join(f"{counts[state]} {state.name.lower()}" for state in sorted(counts))
         lack = "" if counts[State.TRACKING] else f" {reports[name].reason}"
         say(f"{name} (obj_id {numbers[name]}): {shares}.{lack}")
-    say(f"{len(source)} frames at {len(source) / seconds:.0f} a second. Poses: {args.out}")
+    if (frames := index + 1) < len(source):
+        say(f"{len(source) - frames} colour images had no depth of their stamp and were left out.")
+    say(f"{frames} frames at {frames / seconds:.0f} a second. Poses: {args.out}")
     return {
-        "frames": len(source),
+        "frames": frames,
         "seconds": seconds,
         "objects": [
             {"name": name, "obj_id": numbers[name], **{s.name.lower(): counts[s] for s in State}}

@@ -33,6 +33,12 @@ class Votes:
     centre: Tensor
     """(B, 3) a guess of the object's origin, in the view frame."""
 
+    def dissent(self, poses: Poses) -> Tensor:
+        """(B,) the tokens' mean surprise, in nats, at where the poses (B,) put them."""
+        gaps = torch.cdist(poses.inverse().apply(self.positions), self.anchors)
+        support = (self.logits.softmax(-1) * (-0.5 * (gaps / 0.08) ** 2).exp()).sum(-1)
+        return -((support + 1e-3).log() * self.known).sum(1) / self.known.sum(1)
+
 
 class Ballot(nn.Module):
     """Casts and counts votes."""

@@ -8,6 +8,11 @@ import numpy as np
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.frames.poses import interpolate, invert
 
+LATENCY = 0.15
+"""Seconds before its stamp at which an image may have been exposed."""
+STILL = 0.002
+"""Metres, and radians."""
+
 
 @dataclass
 class _Link:
@@ -53,6 +58,15 @@ class TransformHistory:
             for frame in frames[: frames.index(common)]:
                 Ts[side] = self._at(frame, stamp) @ Ts[side]
         return invert(Ts[0]) @ Ts[1]
+
+    def camera(self, world: str, lens: str, stamp: float) -> tuple[np.ndarray, bool]:
+        """`T_world_lens` for an image with this stamp, and whether the camera was at rest."""
+        pose = self.lookup(world, lens, stamp)
+        try:
+            earlier = self.lookup(world, lens, stamp - LATENCY)
+        except Se3FlowError:
+            return pose, False
+        return pose, bool(np.abs(pose - earlier).max() < STILL)
 
     def joins(self, target: str, source: str) -> bool:
         """Whether the frames are in one tree."""

@@ -13,6 +13,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import (
@@ -52,7 +53,9 @@ class BaseNode(Node):
         self._problems: dict[str, tuple[str, float]] = {}
         self._logged: set[str] = set()
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
-        self.create_timer(1.0, self._diagnose)
+        # Under `use_sim_time` the node's own clock stands still while a bag is paused.
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(1.0, self._diagnose, clock=self._steady)
 
     def work(self) -> None:
         """Called on the worker thread after each `wake`, and at least five times a second."""
@@ -121,7 +124,7 @@ class BaseNode(Node):
             self.destroy_timer(timer)
             self.destroy_subscription(subscription)
 
-        timer = self.create_timer(0.5, follow)
+        timer = self.create_timer(0.5, follow, clock=self._steady)
         return end
 
     def serve(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:

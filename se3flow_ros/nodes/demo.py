@@ -17,7 +17,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from se3flow_ros import action, msg, srv
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.evaluation.story import SETTLED, Story
-from se3flow_ros.nodes import graph, images, messages
+from se3flow_ros.nodes import graph, messages
 from se3flow_ros.nodes.client import Client
 from se3flow_ros.nodes.objects import topic
 from se3flow_ros.nodes.simulation import SIM_STATE
@@ -26,6 +26,7 @@ from se3flow_ros.pipeline.local import Sighting
 from se3flow_ros.pipeline.pick import PickConfig
 from se3flow_ros.robot import kinematics, panda
 from se3flow_ros.sensing.frame import Frame, Intrinsics
+from se3flow_ros.sensing.messages import from_colour, from_mask, seconds
 from se3flow_ros.sim.camera import SimCamera
 from se3flow_ros.sim.world import LiftJudge, World
 from se3flow_ros.storage import ASSETS
@@ -83,17 +84,17 @@ class Demo(Client):
                     next((m for m in self._heard[n] if m.header.stamp == stamp), None)
                     for n in names
                 ]
-                if messages.seconds(belief.header) > since and belief.settled and all(parts):
+                if seconds(belief.header) > since and belief.settled and all(parts):
                     return [belief, *parts]
             return None
 
         belief, hypotheses, mask, colour = self.wait(complete, "a belief of the mug")
         info = self.wait(lambda: self._heard[graph.CAMERA_INFO], "the camera info")[0]
-        rgb = images.from_colour(colour)
+        rgb = from_colour(colour)
         frame = Frame(rgb, np.zeros(rgb.shape[:2], np.float32), Intrinsics(info.k.reshape(3, 3)))
         T_base_camera = kinematics.forward(self.world.data.qpos[:7]) @ panda.T_TCP_CAMERA
         self.story.saw(
-            Sighting(frame, images.from_mask(mask), messages.from_belief(belief), T_base_camera)
+            Sighting(frame, from_mask(mask), messages.from_belief(belief), T_base_camera)
         )
         x_axes = np.array([messages.from_pose(pose)[:3, 0] for pose in hypotheses.poses])
         yaws = np.sort(np.arctan2(x_axes[:, 1], x_axes[:, 0]))

@@ -18,6 +18,24 @@ PIPELINE = ("camera", *PERCEPTION, "view", "grasp", "arm")
 SIMULATION_FILES = ("parameters.yaml", "simulation.yaml")
 OBSTACLES = "obstacles"
 COLOUR, DEPTH, CAMERA_INFO = "camera/color/image", "camera/depth/image", "camera/camera_info"
+_ZED, _REALSENSE = "/zed/zed_node/", "/camera/camera/"
+CAMERAS = {
+    "": (COLOUR, DEPTH, CAMERA_INFO),
+    "zed": (COLOUR, DEPTH, CAMERA_INFO),
+    "zed-wrapper": tuple(
+        _ZED + name
+        for name in ("rgb/color/rect/image", "depth/depth_registered", "rgb/color/rect/camera_info")
+    ),
+    "zed-wrapper-5.0": tuple(
+        _ZED + name
+        for name in ("rgb/image_rect_color", "depth/depth_registered", "rgb/camera_info")
+    ),
+    "realsense": tuple(
+        _REALSENSE + name
+        for name in ("color/image_raw", "aligned_depth_to_color/image_raw", "color/camera_info")
+    ),
+}
+"""Where each driver publishes colour, registered depth and the info. `zed` is our camera node."""
 
 
 def node_environment(name: str, config: Path, nodes: Sequence[str]) -> dict[str, str]:

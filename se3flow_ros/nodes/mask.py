@@ -15,12 +15,13 @@ from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.networks import choose_device
 from se3flow_ros.nodes.base import BaseNode, spin
 from se3flow_ros.nodes.graph import COLOUR
-from se3flow_ros.nodes.images import from_colour, to_image
+from se3flow_ros.nodes.images import to_image
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.segmenter import SEGMENT
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.pipeline.settings import EstimateConfig
+from se3flow_ros.sensing.messages import from_colour
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt, Sam2, Sam2Config
 
 MOST_POINTS = 256

@@ -18,11 +18,6 @@ from se3flow_ros.tracking.report import Report
 from se3flow_ros.views.view import View
 
 
-def seconds(header: Any) -> float:
-    """A header's stamp."""
-    return float(header.stamp.sec + header.stamp.nanosec / 1e9)
-
-
 def _fields(names: str, values: np.ndarray) -> dict[str, float]:
     return dict(zip(names, map(float, values), strict=True))
 
@@ -61,13 +56,6 @@ def to_transform(stamp: Any, parent: str, child: str, T_parent_child: np.ndarray
     message.transform.translation = Vector3(**_fields("xyz", position))
     message.transform.rotation = Quaternion(**_fields("xyzw", xyzw))
     return message
-
-
-def from_transform(transform: Any) -> np.ndarray:
-    """(4, 4) from a `Transform`."""
-    return from_quaternion(
-        _values("xyz", transform.translation), _values("xyzw", transform.rotation)
-    )
 
 
 def to_mode(mode: Mode) -> Any:

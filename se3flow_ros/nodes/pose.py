@@ -15,10 +15,9 @@ from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.errors import Code
 from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.networks import DINOV2, choose_device
-from se3flow_ros.nodes import markers, messages
+from se3flow_ros.nodes import markers
 from se3flow_ros.nodes.base import LATCHED, BaseNode, spin
 from se3flow_ros.nodes.detections import Detections
-from se3flow_ros.nodes.images import from_mask
 from se3flow_ros.nodes.objects import OBJECTS, check_name
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.segmenter import RemoteSegmenter
@@ -30,6 +29,7 @@ from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.pipeline.track import TrackConfig, Tracker
+from se3flow_ros.sensing.messages import from_mask, seconds
 from se3flow_ros.tracking.report import Report, State
 
 CLICKS = "/clicked_point"
@@ -101,7 +101,7 @@ class PoseNode(BaseNode):
         self._tracker.close()
 
     def _take_mask(self, name: str, mask: Any) -> None:
-        taken, region = self._shots.at(messages.seconds(mask.header)), from_mask(mask)
+        taken, region = self._shots.at(seconds(mask.header)), from_mask(mask)
         if name not in self._sampled:
             self._tracker.offer(name, taken.shot, region, self._topics[name].segmented_by_user())
         else:

@@ -17,6 +17,7 @@ from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.pipeline.cell import Cell, CellConfig
 from se3flow_ros.robot import panda
+from se3flow_ros.sensing.messages import seconds
 
 
 class Scene:
@@ -72,7 +73,7 @@ class Scene:
         return Cell(self.cell_config, joints, {**self.known, name: belief}, self.obstacles)
 
     def _to_base(self, header: Any) -> np.ndarray:
-        return self.transforms.lookup(panda.BASE_FRAME, header.frame_id, messages.seconds(header))
+        return self.transforms.lookup(panda.BASE_FRAME, header.frame_id, seconds(header))
 
     def _follow(self, name: str) -> Callable[[], None]:
         def on_belief(message: Any) -> None:

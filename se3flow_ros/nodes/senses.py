@@ -13,6 +13,7 @@ from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.scene import Scene
+from se3flow_ros.sensing.messages import seconds
 from se3flow_ros.views.view import View
 
 SEARCH_SECONDS = 8.0
@@ -37,11 +38,11 @@ class RemoteSenses:
 
         def conclusive() -> bool:
             nonlocal message
-            if (message := latest.get(name)) is None or messages.seconds(message.header) <= since:
+            if (message := latest.get(name)) is None or seconds(message.header) <= since:
                 return False
             if message.state == msg.Belief.TRACKING:
                 return bool(message.settled)
-            return messages.seconds(message.header) > since + min(SEARCH_SECONDS, self._timeout / 2)
+            return seconds(message.header) > since + min(SEARCH_SECONDS, self._timeout / 2)
 
         self._wait(conclusive, f"No new belief of '{name}' came to rest. See /diagnostics.")
         return self._scene.belief(name, message)

@@ -12,16 +12,19 @@ from std_msgs.msg import Header
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.graph import CAMERA_INFO, COLOUR, DEPTH
-from se3flow_ros.nodes.images import from_colour, pixels
-from se3flow_ros.nodes.messages import seconds
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.robot.panda import BASE_FRAME
-from se3flow_ros.sensing.frame import Frame, Intrinsics
-from se3flow_ros.sensing.pixels import depth_in_metres
+from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.messages import (
+    STAMP_TOLERANCE,
+    from_colour,
+    from_depth,
+    from_info,
+    seconds,
+)
 from se3flow_ros.sensing.sam2 import Prompt
 from se3flow_ros.tracking.report import Shot
 
-STAMP_TOLERANCE = 0.02
 QUEUE_SECONDS = 10.0
 QUEUE_BYTES = 256 << 20
 """Each topic's queue must outlast SAM2, whose mask arrives with the stamp of an older image."""
@@ -30,10 +33,6 @@ STRAGGLERS = 3
 jumped back."""
 LAG = 15
 """Colour images by which depth or a transform may be behind."""
-LATENCY = 0.15
-"""Seconds before its stamp at which an image may have been exposed."""
-STILL = 0.002
-"""Metres, and radians."""
 
 
 @dataclass(frozen=True)
@@ -112,21 +111,13 @@ class Shots:
         header = Header(stamp=source.stamp, frame_id=self._output_frame or source.frame_id)
         T_output_camera = self._transforms.lookup(header.frame_id, source.frame_id, stamp)
         camera = self._camera(source.frame_id, header.frame_id, stamp)
-        intrinsics = Intrinsics.of(info.k, (info.height, info.width), info.distortion_model, info.d)
-        frame = Frame(from_colour(colour), depth_in_metres(pixels(depth)), intrinsics)
+        frame = Frame(from_colour(colour), from_depth(depth), from_info(info))
         return Stamped(Shot(frame, stamp, *camera), source, header, T_output_camera)
 
     def _camera(self, lens: str, output: str, stamp: float) -> tuple[np.ndarray | None, bool]:
         """Its pose in the robot's base or else the output frame, and whether it was at rest."""
         world = BASE_FRAME if self._transforms.joins(BASE_FRAME, lens) else output
-        if world == lens:
-            return None, True
-        pose = self._transforms.lookup(world, lens, stamp)
-        try:
-            earlier = self._transforms.lookup(world, lens, stamp - LATENCY)
-        except Se3FlowError:
-            return pose, False
-        return pose, bool(np.abs(pose - earlier).max() < STILL)
+        return (None, True) if world == lens else self._transforms.camera(world, lens, stamp)
 
     def _add(self, topic: str, image: Any) -> None:
         with self._lock:

@@ -9,7 +9,7 @@ from tf2_msgs.msg import TFMessage
 
 from se3flow_ros.frames.history import TransformHistory
 from se3flow_ros.nodes.base import BaseNode
-from se3flow_ros.nodes.messages import from_transform, seconds
+from se3flow_ros.sensing.messages import from_transform, seconds
 
 
 class Transforms:
@@ -25,6 +25,11 @@ class Transforms:
         """`T_target_source` at `stamp`, or the newest."""
         with self._lock:
             return self._history.lookup(target.lstrip("/"), source.lstrip("/"), stamp)
+
+    def camera(self, world: str, lens: str, stamp: float) -> tuple[np.ndarray, bool]:
+        """See `TransformHistory`."""
+        with self._lock:
+            return self._history.camera(world.lstrip("/"), lens.lstrip("/"), stamp)
 
     def joins(self, target: str, source: str) -> bool:
         """Whether the frames are in one tree."""

@@ -7,10 +7,10 @@ import numpy as np
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
+from se3flow_ros.frames.history import STILL
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode
 from se3flow_ros.nodes.graph import OBSTACLES
-from se3flow_ros.nodes.shots import STILL
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.pipeline.cell import CellConfig
 from se3flow_ros.pipeline.surroundings import Surroundings

@@ -11,13 +11,12 @@ from torch import Tensor
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.symmetry import Symmetry
+from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.objects.prepared import PreparedObject
 
 POINTS = 512
 ALIKE = 0.03
 """Diameters within which a turned member must stay for the turn to be a symmetry."""
-SIZE_RANGE = 2.5
-"""The factor by which an instance may be larger or smaller than the typical shape."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,9 @@ def _plain(model: PreparedObject) -> PreparedObject:
 
 def _gaps(model: PreparedObject, points: Tensor) -> Tensor:
     """From points to the model's surface, all in diameters."""
-    return (points - model.points[model.nearest(points * model.diameter)] / model.diameter).norm(
-        dim=-1
-    )
+    points = points * model.diameter
+    nearest, normals = gather(model.surface, model.nearest(points)).chunk(2)
+    return model.distances(points.movedim(-1, 0) - nearest, normals) / model.diameter
 
 
 def _check_axes(name: str, member: PreparedObject, typical: PreparedObject) -> None:

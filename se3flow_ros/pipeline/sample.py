@@ -10,25 +10,22 @@ from torch import Tensor
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.field import load_field
+from se3flow_ros.belief.kinship import check_kinship
 from se3flow_ros.belief.posterior import Posterior
 from se3flow_ros.belief.selection import best_by_distance, chamfer, largest_cluster, mean_pose
 from se3flow_ros.belief.summary import summarise
-from se3flow_ros.errors import NotFound
 from se3flow_ros.flow.checkpoint import load_flow, load_report
 from se3flow_ros.flow.condition import Dinov2, ViewFrames, make_condition
 from se3flow_ros.flow.network import Encoding
 from se3flow_ros.flow.sampler import TRACKING_TIME, integrate, sample_poses
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold
-from se3flow_ros.objects.category import SIZE_RANGE
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject
 from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.sensing.observation import Observation
 
 MEDIAN_NORM = 1.54
 """The median length of a standard normal vector in three dimensions."""
-STRAY_GAP, MOST_STRAYS = 0.06, 0.25
-"""An instance has at most this share of its points so many diameters off the typical shape."""
 
 
 class Sampler:
@@ -66,18 +63,18 @@ class Sampler:
         else:
             samples = self._step(encoding, frames, last, config.steps)
         model = self._model.sized((encoding.size * frames.unit[0])[0].cpu().numpy())
-        cloud = partial(seen.images.sample_cloud, 1024, model.diameter, generator)
         chosen = samples[:1]
         if config.selection in ("chamfer", "sdf"):
+            points = seen.images.sample_cloud(1024, model.diameter, generator)[0][0]
             distance = self._distance(model)
-            samples = samples[
-                best_by_distance(samples, cloud()[0][0], distance, config.chamfer_share)
-            ]
+            samples = samples[best_by_distance(samples, points, distance, config.chamfer_share)]
         if config.selection != "none":
             chosen = samples[largest_cluster(samples, model.symmetry)]
         best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
         if model.category:
-            self._check_kind(model, best.inverse().apply(cloud()[0][0]))
+            votes, pose = encoding.votes, frames.from_camera(best[None, None])[0]
+            dissent = float(votes.dissent(pose)) if votes else 1.0
+            check_kinship(self._model, model, best, seen.images, dissent)
         count = len(samples)
         weights = best.p.new_full((count,), 1 / count)
         raw = Posterior(samples, weights, self._covariance.expand(count, 6, 6))
@@ -87,20 +84,6 @@ class Sampler:
         if (field := self._field) is None:
             return partial(chamfer, model)
         return lambda points: field(points / model.diameter)
-
-    def _check_kind(self, model: PreparedObject, points: Tensor) -> None:
-        """Raise `NotFound` unless `points`, in the object's frame, can be of this category."""
-        if abs(math.log(model.diameter / self._model.diameter)) > math.log(SIZE_RANGE):
-            raise NotFound(
-                f"It would be {model.diameter:.3g} m across, but a typical one is "
-                f"{self._model.diameter:.3g} m. Check the depth scale, and the mask."
-            )
-        strays = float((chamfer(model, points) > STRAY_GAP * model.diameter).float().mean())
-        if strays > MOST_STRAYS:
-            raise NotFound(
-                f"The masked region does not have this category's shape: {strays:.0%} of its "
-                "points are far from it. Check the mask."
-            )
 
     def _encode(self, seen: Observation, generator: torch.Generator) -> tuple[Encoding, ViewFrames]:
         condition, frames = make_condition(

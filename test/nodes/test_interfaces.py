@@ -6,8 +6,8 @@ from sensor_msgs.msg import Image
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.msg import Belief, Outcome
-from se3flow_ros.nodes import images
 from se3flow_ros.nodes.parameters import from_values
+from se3flow_ros.sensing.messages import pixels
 from se3flow_ros.tracking.report import State
 from se3flow_ros.views.planner import ViewConfig
 
@@ -40,4 +40,4 @@ def test_padded_big_endian_rows_are_read():
     image = Image(
         height=3, width=3, step=8, encoding="16UC1", is_bigendian=1, data=values.tobytes()
     )
-    assert np.array_equal(images.pixels(image)[..., 0], values[:, :3])
+    assert np.array_equal(pixels(image)[..., 0], values[:, :3])

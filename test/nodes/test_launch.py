@@ -33,7 +33,7 @@ def pipeline(weights):
 
 @launch_pytest.fixture
 def perception(weights):
-    topics = {"color": "/lab/rgb", "depth": "/lab/depth", "camera_info": "/lab/info"}
+    topics = {"camera": "realsense", "color": "/lab/rgb", "depth": "/lab/depth"}
     return include("perception.launch.py", objects="cup=demo_mug", **topics)
 
 
@@ -60,7 +60,7 @@ def test_perception_works_on_the_users_topics(probe, shown):
     colour, depth = (
         probe.create_publisher(Image, topic, 2) for topic in ("/lab/rgb", "/lab/depth")
     )
-    info = probe.create_publisher(CameraInfo, "/lab/info", 2)
+    info = probe.create_publisher(CameraInfo, "/camera/camera/color/camera_info", 2)
 
     def publish():
         header = Header(stamp=probe.get_clock().now().to_msg(), frame_id="lens")

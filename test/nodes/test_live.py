@@ -12,7 +12,9 @@ from se3flow_ros import msg, srv
 from se3flow_ros.errors import Code
 from se3flow_ros.frames.poses import invert, orbit, shift
 from se3flow_ros.nodes import graph, images, messages
-from support import errors, iou, labelled_box, photograph, standing
+from se3flow_ros.sensing.messages import from_mask, seconds
+from se3flow_ros.sensing.sam2 import Prompt
+from support import T_MESH_NOCS, errors, iou, labelled_box, new_mug, photograph, standing, yawed
 
 CAMERA = orbit(np.array([0, 0, 0.05]), 0.6, 0.4, 0.6)
 PLACES = [shift(y=y) @ standing(labelled_box()) for y in (-0.1, 0.1)]
@@ -62,7 +64,7 @@ def lab(config, weights, prepared):
 def test_an_object_is_found_with_no_prompt_and_its_mask_is_published(lab):
     number = lab.copy()
     mask = lab.next(lab.listen(Image, "objects/box/mask"))
-    assert iou(images.from_mask(mask), lab.ids == number) > 0.8
+    assert iou(from_mask(mask), lab.ids == number) > 0.8
 
 
 def test_a_prompt_moves_the_name_to_the_other_copy(lab):
@@ -96,9 +98,7 @@ def test_a_lost_object_has_no_pose_and_comes_back(lab):
     lab.frame, _ = photograph([], CAMERA)
     lost = lab.next(lab.beliefs, lambda belief: belief.state == msg.Belief.LOST)
     lab.diagnosis(f"box: {lost.reason}")
-    assert not lost.hypotheses and messages.seconds(poses[-1].header) < messages.seconds(
-        lost.header
-    )
+    assert not lost.hypotheses and seconds(poses[-1].header) < seconds(lost.header)
     lab.frame = whole
     assert lab.copy() == before
 
@@ -110,14 +110,14 @@ def test_a_burst_of_frames_builds_no_queue(lab):
     lab.beliefs.clear()
     for index in range(300):
         lab.frame = shifted[index % 2]
-        last = messages.seconds(lab.publish())
-    lab.wait(lambda: any(messages.seconds(one.header) >= last for one in lab.beliefs), "the last")
+        last = seconds(lab.publish())
+    lab.wait(lambda: any(seconds(one.header) >= last for one in lab.beliefs), "the last")
     assert len(lab.beliefs) < lab.beliefs.maxlen
 
 
 def test_work_goes_on_after_time_jumps_back(lab):
-    now, lab.delay = messages.seconds(lab.publish()), 100
-    lab.next(lab.beliefs, lambda one: messages.seconds(one.header) < now - 50 and one.hypotheses)
+    now, lab.delay = seconds(lab.publish()), 100
+    lab.next(lab.beliefs, lambda one: seconds(one.header) < now - 50 and one.hypotheses)
 
 
 def test_detections_are_published_where_vision_msgs_is_installed(lab, prepared):
@@ -130,3 +130,25 @@ def test_detections_are_published_where_vision_msgs_is_installed(lab, prepared):
     for pose in (found.results[0].pose.pose, found.bbox.center):
         assert errors(CAMERA @ messages.from_pose(pose), PLACES[number])[1] < 0.01
     assert np.allclose([found.bbox.size.x, found.bbox.size.z], [0.05, 0.14], atol=0.001)
+
+
+def test_a_prompted_category_is_followed_beside_a_tracked_object(lab):
+    mug, scene = standing(new_mug(), yawed(2.0) @ T_MESH_NOCS), (lab.frame, lab.ids)
+    things = [(labelled_box(), shift(y=-0.06) @ PLACES[0]), (new_mug(), mug)]
+    lab.frame, lab.ids = photograph(things, CAMERA)
+    beliefs = lab.listen(msg.Belief, "objects/cup/belief")
+    assert (
+        lab.call(srv.AddObject, "add_object", name="cup", folder="mug_category").outcome.code
+        == Code.OK
+    )
+    lab.diagnosis("Prompt it")
+    box = Prompt.around(lab.ids == 1).coordinates
+    lab.call(srv.Prompt, "prompt", object="cup", coordinates=list(map(float, box)))
+    for _ in range(2):
+        belief = messages.from_belief(lab.next(beliefs, lambda one: one.hypotheses))
+        angle, distance = errors(CAMERA @ belief.pose, mug)
+        assert angle < 10 and distance < 0.015
+    assert belief.size == pytest.approx(new_mug().extents, rel=0.12)
+    assert lab.next(lab.beliefs, lambda one: one.state == msg.Belief.TRACKING).object == "box"
+    lab.call(srv.RemoveObject, "remove_object", name="cup")
+    lab.frame, lab.ids = scene

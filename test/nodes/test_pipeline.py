@@ -4,16 +4,24 @@ import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseArray, PoseStamped
-from sensor_msgs.msg import JointState, PointCloud2
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+from sensor_msgs.msg import CameraInfo, Image, JointState, PointCloud2
 from std_srvs.srv import SetBool
+from tf2_msgs.msg import TFMessage
 
 from ros_support import Probe
 from se3flow_ros import action, msg, srv
+from se3flow_ros.adapters.bag import Bag
+from se3flow_ros.cli.main import main
 from se3flow_ros.errors import Code
-from se3flow_ros.frames.poses import orbit
+from se3flow_ros.frames.poses import make_pose, orbit
 from se3flow_ros.nodes import graph, messages
+from se3flow_ros.nodes.base import LATCHED
 from se3flow_ros.robot import panda
+from se3flow_ros.sensing.messages import seconds
 from se3flow_ros.sim.world import LiftJudge, World
+from support import errors
 
 SEED = 202
 
@@ -33,9 +41,7 @@ def probe(config, weights):
 
 def posture(probe, after=0.0):
     due = probe.get_clock().now().nanoseconds / 1e9 + after
-    return np.array(
-        probe.next(probe.joints, lambda m: messages.seconds(m.header) > due).position[:7]
-    )
+    return np.array(probe.next(probe.joints, lambda m: seconds(m.header) > due).position[:7])
 
 
 def settled(probe, kind, name):
@@ -104,7 +110,7 @@ def test_the_best_views_collapse_the_spread(probe):
     def look():
         since = probe.get_clock().now().nanoseconds / 1e9
         return probe.next(
-            beliefs, lambda m: m.hypotheses and m.settled and messages.seconds(m.header) > since
+            beliefs, lambda m: m.hypotheses and m.settled and seconds(m.header) > since
         )
 
     spreads = [messages.from_belief(look()).spread()]
@@ -113,6 +119,43 @@ def test_the_best_views_collapse_the_spread(probe):
         assert code in (Code.OK, Code.NO_VIEW_HELPS)
         spreads.append(messages.from_belief(look()).spread())
     assert spreads[-1] < 0.15
+
+
+def test_a_bag_of_the_graph_replays_to_the_same_pose(probe, tmp_path):
+    kinds = {graph.COLOUR: Image, graph.DEPTH: Image, graph.CAMERA_INFO: CameraInfo}
+    kinds = {f"/se3flow/{topic}": kind for topic, kind in kinds.items()}
+    kinds |= {"/tf": TFMessage, "/tf_static": TFMessage}
+    store, heard = get_typestore(Stores.ROS2_JAZZY), []
+    subscriptions = [
+        probe.create_subscription(
+            kind,
+            topic,
+            lambda raw, topic=topic: heard.append((topic, raw)),
+            LATCHED if topic == "/tf_static" else 50,
+            raw=True,
+        )
+        for topic, kind in kinds.items()
+    ]
+    probe.wait(lambda: sum(topic.endswith(graph.DEPTH) for topic, _ in heard) > 5, "images")
+    live = messages.from_belief(probe.next(probe.listen(msg.Belief, "objects/mug/belief")))
+    for subscription in subscriptions:
+        probe.destroy_subscription(subscription)
+    with Writer(tmp_path / "bag", version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+        names = {
+            t: f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}" for t, kind in kinds.items()
+        }
+        ways = {t: writer.add_connection(t, name, typestore=store) for t, name in names.items()}
+        for time, (topic, raw) in enumerate(heard):
+            writer.write(ways[topic], time, raw)
+
+    assert main(["track", "demo_mug", str(tmp_path / "bag"), "--out", str(tmp_path / "a.csv")]) == 0
+    R, t = (
+        np.array(cell.split(), float)
+        for cell in (tmp_path / "a.csv").read_text().splitlines()[-1].split(",")[4:6]
+    )
+    camera = list(Bag(tmp_path / "bag"))[2].T_world_camera
+    angle, distance = errors(camera @ make_pose(R.reshape(3, 3), t / 1000), live.pose)
+    assert angle < 5 and distance < 0.008
 
 
 def test_the_table_the_mug_and_the_arm_are_no_obstacles(probe):

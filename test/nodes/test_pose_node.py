@@ -15,6 +15,7 @@ from se3flow_ros.errors import Code
 from se3flow_ros.frames.poses import shift
 from se3flow_ros.nodes import graph, images, messages
 from se3flow_ros.sensing.frame import Frame, Intrinsics
+from se3flow_ros.sensing.messages import seconds
 from support import errors
 
 WINDOW = np.s_[200:520, 460:820]
@@ -23,6 +24,8 @@ WINDOW = np.s_[200:520, 460:820]
 @pytest.fixture(scope="module")
 def probe(config, weights):
     parameters = {"pose.objects": ["mug=demo_mug"], "pose.output_frame": "world"}
+    # With no /clock this is a paused bag, and all must go by the images' stamps.
+    parameters["use_sim_time"] = True
     with graph.running(["pose"], config, ["parameters.yaml"], parameters) as processes:
         probe = Probe(processes)
         probe.beliefs = probe.listen(msg.Belief, "objects/mug/belief")
@@ -48,7 +51,7 @@ def feed(probe, shown):
 
     def publish():
         header = Header(stamp=probe.get_clock().now().to_msg(), frame_id="lens")
-        pose = shift(x=messages.seconds(header) % 100)
+        pose = shift(x=seconds(header) % 100)
         tf.publish(
             TFMessage(transforms=[messages.to_transform(header.stamp, "world", "lens", pose)])
         )
@@ -70,7 +73,7 @@ def test_silence_is_diagnosed(probe):
 
 def test_the_pose_uses_the_camera_pose_at_the_images_stamp(probe, feed, shown):
     pose = probe.next(probe.listen(PoseWithCovarianceStamped, "objects/mug/pose"))
-    truth = shift(x=messages.seconds(pose.header) % 100) @ shown.truth
+    truth = shift(x=seconds(pose.header) % 100) @ shown.truth
     angle, distance = errors(messages.from_pose(pose.pose.pose), truth)
     assert pose.header.frame_id == "world" and angle < 5 and distance < 0.01
     assert np.linalg.eigvalsh(pose.pose.covariance.reshape(6, 6)).min() > 0

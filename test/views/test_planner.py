@@ -3,9 +3,9 @@ import pytest
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.frames.poses import shift
-from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.objects.prepared import MUG_CATEGORY, PreparedObject, find_object
 from se3flow_ros.views.planner import ViewConfig, ViewPlanner
-from support import belief_of, bowl, labelled_box, yawed
+from support import T_MESH_NOCS, belief_of, bowl, labelled_box, yawed
 
 LOW = ViewConfig(elevations_deg=(10.0,))
 
@@ -69,3 +69,14 @@ def test_no_view_is_nearer_than_the_camera_focuses(mug, arc):
     points = (arc.pose @ np.c_[mug.points.numpy() + mug.centre, np.ones(len(mug.points))].T)[:3].T
     for view in ViewPlanner(mug).rank(arc, lambda T: 1.0):
         assert np.linalg.norm(points - view.pose[:3, 3], axis=1).min() > 0.278
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.4])
+def test_a_categorys_shape_takes_the_beliefs_size(scale):
+    typical = PreparedObject.load(find_object(MUG_CATEGORY))
+    shape = typical.sized(scale * typical.size.numpy())
+    arc = belief_of(shape, [yawed(yaw) @ T_MESH_NOCS for yaw in np.linspace(-0.4, 0.4, 9)])
+    best = ViewPlanner(typical, LOW).rank(arc, lambda pose: 1.0)[0]
+    assert best.expected_trace < 0.2 * arc.spread() ** 2
+    reach = float(shape.points.norm(dim=1).max())
+    assert np.linalg.norm(best.pose[:3, 3]) == pytest.approx(LOW.standoff + reach, abs=0.003)
