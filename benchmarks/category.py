@@ -76,6 +76,5 @@ for name, rows in sorted(groups.items()):
         f"{np.median(size):.1%}; calibration error {miscalibration:.3f}"
     )
 others = np.concatenate(list(refused.values()))
-print(
-    f"{len(others)} other objects: {(others == 0).sum()} not found, {(others > 0.5).sum()} above 0.5"
-)
+unfound, sure = (others == 0).sum(), (others > 0.5).sum()
+print(f"{len(others)} other objects: {unfound} not found, {sure} at a confidence above 0.5")

@@ -27,6 +27,8 @@ from se3flow_ros.sensing.observation import Observation, observe
 
 EXPLAINED = 3.0
 """The log odds of the object's presence above which no further proposals are made."""
+TRUSTED = 0.7
+"""A flow whose held-out samples are right less often than this proposes after search."""
 
 
 class Estimator:
@@ -117,12 +119,13 @@ class Estimator:
         sources: list[Callable[[], Poses]] = []
         if last is not None:
             sources.append(lambda: last.join(self.flow_step(seen, last, generator)))
-        elif self._sampler:
-            sources.append(partial(self._sampler.sample, seen, generator))
         if self.config.sampler != "flow":
             sources += [
                 partial(self._search.propose, evidence, generator, blind) for blind in (False, True)
             ]
+        if last is None and self._sampler:
+            place = 0 if self._sampler.accuracy >= TRUSTED else len(sources)
+            sources.insert(place, partial(self._sampler.sample, seen, generator))
         found = explore(model, sources[0](), evidence, generator)
         for source in sources[1:]:
             if log_odds(model, found, evidence) > EXPLAINED:

@@ -39,8 +39,10 @@ class Sampler:
         if self._flow.config.image_size:
             dino.network.eval()
         self._field = load_field(folder, model) if config.selection == "sdf" else None
-        # Samples agree far more closely than they are right, so each is as wide as its usual error.
         held_out = load_report(folder / FLOW_FILE)["held_out"]
+        self.accuracy: float = held_out["within_10deg_5cm"]
+        """The share of its samples that were right, on views that it was not trained on."""
+        # Samples agree far more closely than they are right, so each is as wide as its usual error.
         turn = math.radians(held_out["median_rotation_error_deg"])
         move = held_out["median_position_error_mm"] / 1000
         self._covariance = (

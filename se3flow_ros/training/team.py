@@ -54,5 +54,7 @@ def joined(device: torch.device) -> Iterator[tuple[Team, torch.device]]:
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size()), device
+        # A process that ends while its last exchange is being tidied away is aborted.
+        distributed.barrier()
     finally:
         distributed.destroy_process_group()

@@ -1,7 +1,7 @@
 """Beliefs from a mesh alone."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -20,6 +20,7 @@ from se3flow_ros.geometry.raster import render_depth
 from se3flow_ros.objects.mug import Mug
 from se3flow_ros.objects.prepared import DEMO_MUG, FLOW_FILE
 from se3flow_ros.pipeline.perceive import EstimateConfig, Estimator
+from se3flow_ros.training.objective import Score
 from support import bowl, errors, labelled_box, on_table, plain_box
 
 
@@ -99,7 +100,8 @@ def test_the_table_and_other_objects_are_not_found(prepared, make):
 def test_search_joins_a_flow_that_explains_nothing(dino, mug, tmp_path):
     torch.manual_seed(0)
     mug.save(tmp_path)
-    save_flow(tmp_path / FLOW_FILE, PoseFlow(FlowConfig()), mug, {})
+    boast = {"held_out": asdict(Score(256, 1.0, 1.0, 1.0, 0.0))}
+    save_flow(tmp_path / FLOW_FILE, PoseFlow(FlowConfig()), mug, boast)
     sight = on_table(Mug().mesh(), azimuth=1.4)
 
     def hits(sampler):
@@ -116,3 +118,14 @@ def test_search_joins_a_flow_that_explains_nothing(dino, mug, tmp_path):
         return count
 
     assert hits("flow") < hits("auto") == 4
+
+
+def test_a_weak_flow_leaves_searchs_answer_as_it_is(dino, mug, shown, tmp_path):
+    mug.save(tmp_path)
+    weak = {"held_out": asdict(Score(256, 90.0, 20.0, 0.1, 0.0))}
+    save_flow(tmp_path / FLOW_FILE, PoseFlow(FlowConfig(image_size=0)), mug, weak)
+    auto, search = (
+        Estimator(tmp_path, dino, EstimateConfig(sampler=sampler)).estimate(shown.frame, shown.mask)
+        for sampler in ("auto", "search")
+    )
+    assert np.array_equal(auto.poses, search.poses)

@@ -36,7 +36,7 @@ def test_a_book_is_no_mug_and_nor_is_a_mug_of_half_a_metre(se3flow, sight, tmp_p
     box = se3flow(
         "estimate",
         MUG_CATEGORY,
-        on_table(plain_box().apply_scale([4, 2, 0.2])).save(tmp_path),
+        on_table(plain_box().apply_scale([2.4, 2, 0.1])).save(tmp_path),
         "--json",
     ).json
     assert not box["found"] and "shape" in box["reason"]
