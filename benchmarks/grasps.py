@@ -22,7 +22,7 @@ from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.grasping.planner import GraspConfig, GraspPlanner
 from se3flow_ros.objects.mug import Mug
 from se3flow_ros.objects.onboard import onboard
-from se3flow_ros.objects.prepared import DEMO_MUG, PreparedObject, find_object
+from se3flow_ros.objects.prepared import DEMO_MUG, MUG_CATEGORY, PreparedObject, find_object
 from se3flow_ros.pipeline.local import Skills
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.sim.user_things import thing_of
@@ -36,6 +36,7 @@ TRIALS = {
     "views": 120,
     "screened": 120,
     "round": 20,
+    "category": 40,
 }
 REPORTED = (3, 4, 7, 8, 10, 12, 13, 14, 15, 18, 21, 101)
 TUNED = (5, 9, 19, 106, 111, 202)
@@ -104,6 +105,10 @@ class Suites:
             World(seed, self.thing(name)),
             {"default": conditions.whole_policy(self.planner(name))},
         )
+
+    def category(self, seed):
+        world = World(seed, self.thing((DEMO_MUG, "slim")[seed % 2]), handle=0.0)
+        return MUG_CATEGORY, world, {"default": conditions.whole_policy(self.planner(MUG_CATEGORY))}
 
     def _clutter(self, seed):
         return [
