@@ -65,6 +65,8 @@ class Bag:
         camera: Path | None = None,
         depth_scale: float | None = None,
     ) -> None:
+        if not path.exists():
+            raise Se3FlowError(f"The bag {path} does not exist.")
         self._path, self._depth_scale = path, depth_scale
         self._counts: dict[str, int] = defaultdict(int)
         firsts = self._firsts()

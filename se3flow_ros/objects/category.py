@@ -81,8 +81,13 @@ def _gaps(model: PreparedObject, points: Tensor) -> Tensor:
 def _check_axes(name: str, member: PreparedObject, typical: PreparedObject) -> None:
     turns = Rotation.create_group("O")
     matrices = member.points.new_tensor(turns[np.argsort(turns.magnitude())].as_matrix())
-    there = _gaps(typical, member.points[:POINTS] / member.diameter @ matrices.mT)
-    back = _gaps(member, typical.points[:POINTS] / typical.diameter @ matrices)
+
+    def gaps(source: PreparedObject, target: PreparedObject, turns: Tensor) -> Tensor:
+        # Box is mapped onto box, or a flat tin would fit a tall can best on its side.
+        shares = source.points[:POINTS] / source.size @ turns
+        return _gaps(target, shares * target.size / target.diameter)
+
+    there, back = gaps(member, typical, matrices.mT), gaps(typical, member, matrices)
     misfits = torch.cat([there, back], 1).square().mean(1).sqrt()
     if misfits[0] > max(ALIKE, 1.7 * float(misfits.min())):
         raise Se3FlowError(

@@ -42,7 +42,7 @@ def test_a_member_with_other_axes_is_named():
     ],
 )
 def test_only_turns_about_the_upward_axis_are_symmetries(make, symmetry):
-    found = Category.of(members(map(make, (0.1, 0.12))), up="z").typical.symmetry.describe()
+    found = Category.of(members(map(make, (0.025, 0.1, 0.12))), up="z").typical.symmetry.describe()
     assert found.startswith(symmetry) and "end over end" not in found
 
 
