@@ -45,7 +45,7 @@ for image in trange(args.images, mininterval=5):
     world = World(seed, target, handle=0.0) if args.hidden_handle else World(seed, target, clutter)
     with closing(SimCamera(world)) as camera:
         frame, mask = camera.grab(), camera.true_mask()
-    depth = np.nan_to_num(frame.depth * 1e4).clip(0, 65535).astype(np.uint16)
+    depth = np.nan_to_num(frame.depth * 1e4, posinf=0).clip(0, 65535).astype(np.uint16)
     Image.fromarray(frame.colour).save(folder / f"rgb/{image:06d}.jpg", quality=95)
     Image.fromarray(depth).save(folder / f"depth/{image:06d}.png", compress_level=1)
     Image.fromarray(mask).save(folder / f"mask_visib/{image:06d}_000000.png")

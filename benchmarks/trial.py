@@ -85,7 +85,7 @@ class Trial:
         return record
 
     def cell(self, belief):
-        return Cell(CellConfig(), self.arm.joints(), {NAME: belief}, self.senses.obstacles())
+        return Cell(CellConfig(), self.arm.joints(), {NAME: belief}, self.senses.measured())
 
     def plan(self, planner, belief):
         start = time.perf_counter()

@@ -21,6 +21,10 @@
       fps: 30
       # The SDK's name for it. The first use of a neural mode optimises it, for some minutes.
       depth_mode: "NEURAL"
+    hand_eye:
+      # From `se3flow calibrate`. The pose node publishes it, and takes its errors for `fusion`'s.
+      # Without one, the transform has to be on /tf.
+      file: ""
     mask:
       # Prompts for the first image, as `NAME=X,Y` or `NAME=LEFT,TOP,RIGHT,BOTTOM`.
       prompts: [""]
@@ -66,6 +70,15 @@
     cell:
       # Metres from the arm's base up to the table.
       table_height: 0.0
+      # `panda` or `fr3`, whose joints have other limits.
+      robot: "panda"
+      # The lowest corner of a box in the base frame, which no part of the arm, the hand or the
+      # camera leaves.
+      workspace_low: [-0.4, -0.75, -1.0]
+      # Its highest corner.
+      workspace_high: [0.95, 0.75, 1.2]
+      # Metres around an object within which space that the camera has not seen is kept out of.
+      unseen_reach: 0.12
     view:
       # Metres from the camera to the nearest part of the object; the ZED Mini blurs below 0.28.
       standoff: 0.28
@@ -91,15 +104,37 @@
       # Reachable grasps in the answer, at most.
       returned: 5
     arm:
-      # Whether goals are taken before `arm/enable` is called.
+      # `sim`, or `franky` for a real robot.
+      driver: "sim"
+      # Whether goals are taken before `arm/enable` is called. Only a simulated arm may.
       enabled: false
-      # Seconds that a goal waits for a belief or for a planner.
+      # Whether a real arm can be reached from other machines. Anybody in its ROS domain can then
+      # enable and move it.
+      remote: false
+      # Seconds that a goal waits for a belief to settle, or for a planner.
       timeout: 30.0
+      # Seconds without any new belief after which a goal is refused.
+      stale: 5.0
+    franka:
+      # The robot's FCI address. It has no default.
+      address: ""
+      # The share of each joint's top speed, acceleration and jerk that is used.
+      dynamics: 0.1
+      # Kilograms of the camera and its bracket, unless Desk's end effector includes them.
+      payload: 0.12
+      # Newtons at the hand that trip the robot's reflex.
+      collision_force: 30.0
+      # The same at a joint, in newton metres.
+      collision_torque: 20.0
+      # Whether a real-time kernel is required. Turn it off only for a simulated robot.
+      realtime: true
     pick:
       # Radians a second that no joint exceeds; the approach and the lift take half of it.
       speed: 1.0
       # Newtons of grip.
       force: 40.0
+      # The grip for particular objects, as `NAME=NEWTONS`.
+      forces: [""]
       # Metres that the hand rises; the object may sag a little in the fingers.
       lift: 0.16
       # Seconds that the object is held before the grasp counts as good.
@@ -115,3 +150,7 @@
       seed: 0
       # Frames a second from the camera. Without a GPU each takes about a tenth of a second.
       frame_rate: 3.0
+      # Seconds by which the camera's stamps are late.
+      latency: 0.0
+      # Whether the calibration board lies on the table, in place of the mug.
+      board: false

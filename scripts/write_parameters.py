@@ -4,13 +4,14 @@ import json
 import textwrap
 from dataclasses import fields
 
+from se3flow_ros.adapters.franka_link import FrankaConfig
 from se3flow_ros.adapters.zed import ZedConfig
 from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.grasping.planner import GraspConfig
 from se3flow_ros.nodes.arm import ArmConfig
 from se3flow_ros.nodes.camera import CameraConfig
 from se3flow_ros.nodes.mask import MaskConfig
-from se3flow_ros.nodes.parameters import ComputeConfig, meanings
+from se3flow_ros.nodes.parameters import ComputeConfig, HandEyeConfig, meanings
 from se3flow_ros.nodes.pose import PoseConfig
 from se3flow_ros.nodes.simulation import SimConfig
 from se3flow_ros.pipeline.cell import CellConfig
@@ -24,6 +25,7 @@ GROUPS = {
     "compute": ComputeConfig,
     "camera": CameraConfig,
     "zed": ZedConfig,
+    "hand_eye": HandEyeConfig,
     "mask": MaskConfig,
     "sam2": Sam2Config,
     "pose": PoseConfig,
@@ -34,6 +36,7 @@ GROUPS = {
     "view": ViewConfig,
     "grasp": GraspConfig,
     "arm": ArmConfig,
+    "franka": FrankaConfig,
     "pick": PickConfig,
     "sim": SimConfig,
 }

@@ -19,6 +19,7 @@ class Code(IntEnum):
     CANCELLED = 10
     FAULT = 11
     TOO_WIDE = 12
+    UNSEEN = 13
 
 
 class Se3FlowError(Exception):

@@ -14,6 +14,7 @@ from se3flow_ros.errors import Se3FlowError
 
 DINOV2 = "facebook/dinov2-small"
 SAM2 = "facebook/sam2.1-hiera-tiny"
+_MODEL_FILES = ["config.json", "model.safetensors"]
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
@@ -60,19 +61,24 @@ def imagenet_normalised(images: torch.Tensor) -> torch.Tensor:
     return (images - mean) / images.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
-def model_folder(name: str) -> Path:
-    """The folder of a model given by folder or hub name; only a first use needs the network."""
+def cached_folder(name: str) -> Path | None:
+    """The folder of a model given by folder or hub name, if it is on this machine."""
     import huggingface_hub
 
     if Path(name).is_dir():
         return Path(name)
-    cached = huggingface_hub.try_to_load_from_cache
+    files = [huggingface_hub.try_to_load_from_cache(name, file) for file in _MODEL_FILES]
+    return Path(str(files[0])).parent if all(isinstance(file, str) for file in files) else None
+
+
+def model_folder(name: str) -> Path:
+    """As `cached_folder`; a first use downloads it."""
+    import huggingface_hub
+
     with _naming_the_model(name):
-        files = [cached(name, file) for file in ("config.json", "model.safetensors")]
-        if all(isinstance(file, str) for file in files):
-            return Path(str(files[0])).parent
-        wanted = ["config.json", "model.safetensors"]
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=wanted))
+        return cached_folder(name) or Path(
+            huggingface_hub.snapshot_download(name, allow_patterns=_MODEL_FILES)
+        )
 
 
 def load_settings(config_class: Any, name: str) -> Any:

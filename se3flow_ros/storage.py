@@ -1,18 +1,60 @@
-"""Versioned safetensors files. Writing is atomic and reading runs no code."""
+"""Stored files. Writing is atomic, reading runs no code, and errors name the file."""
 
 import json
 import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
 import safetensors.numpy
+import yaml
 
 from se3flow_ros.errors import Se3FlowError
 
 ASSETS = Path(__file__).parent / "assets"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` in one step. A kill or a full disk leaves the old one whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(what: str, path: Path) -> Iterator[None]:
+    """Gives any error in reading a file the file's name."""
+    if not path.is_file():
+        raise Se3FlowError(f"The {what} {path} does not exist.")
+    if not path.stat().st_size:
+        raise Se3FlowError(f"The {what} {path} is empty.")
+    try:
+        yield
+    except KeyError as error:
+        raise Se3FlowError(f"The {what} {path} lacks {error}.") from error
+    except (
+        Se3FlowError,
+        OSError,
+        EOFError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        pickle.UnpicklingError,
+        yaml.YAMLError,
+    ) as error:
+        raise Se3FlowError(f"The {what} {path} cannot be used: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -23,18 +65,11 @@ class Format:
     version: int
 
     def write(self, path: Path, arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> None:
-        """Replace `path` in one step, so that a kill or a full disk leaves the old file whole."""
+        """As safetensors, in one step."""
         header = {"kind": self.kind, "version": str(self.version), "facts": json.dumps(facts)}
         packed = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as file:
-                file.write(safetensors.numpy.save(packed, header))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as file:
+            file.write(safetensors.numpy.save(packed, header))
 
     def read(self, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """The arrays and the JSON facts of a file of this kind."""

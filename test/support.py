@@ -35,7 +35,7 @@ class Sight:
     def save(self, folder):
         """Write the files of `se3flow estimate` and return its arguments."""
         Image.fromarray(self.frame.colour).save(folder / "rgb.png")
-        millimetres = np.nan_to_num(self.frame.depth * 1000).round().astype(np.uint16)
+        millimetres = np.nan_to_num(self.frame.depth * 1000, posinf=0).round().astype(np.uint16)
         Image.fromarray(millimetres).save(folder / "depth.png")
         Image.fromarray(self.mask).save(folder / "mask.png")
         camera = {"cam_K": self.frame.intrinsics.K.flatten().tolist()}

@@ -14,8 +14,9 @@ from se3flow_ros.adapters.annotated import Image, Instance
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import make_pose
 from se3flow_ros.frames.symmetry import Symmetry
-from se3flow_ros.sensing.files import read_images, read_mask, reading
+from se3flow_ros.sensing.files import read_images, read_mask
 from se3flow_ros.sensing.frame import Frame, Intrinsics
+from se3flow_ros.storage import reading
 
 HEADER = "scene_id,im_id,obj_id,score,R,t,time"
 TARGETS = "test_targets_bop19.json"

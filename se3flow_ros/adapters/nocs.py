@@ -19,8 +19,8 @@ from se3flow_ros.adapters.annotated import Image, Instance
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import make_pose
 from se3flow_ros.frames.symmetry import Symmetry
-from se3flow_ros.sensing.files import reading
 from se3flow_ros.sensing.frame import Frame, Intrinsics
+from se3flow_ros.storage import reading
 
 CLASSES = dict(enumerate(("bottle", "bowl", "camera", "can", "laptop", "mug"), 1))
 ROUND, MUG = (1, 2, 4), 6

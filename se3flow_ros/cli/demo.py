@@ -54,7 +54,7 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
                     break
                 belief = senses.look(NAME)
             story.grasp, _ = picker.grasp(NAME, look_first=True, belief=belief)
-            result["chance"] = story.grasp.chance
+            result["chance"] = story.grasp and story.grasp.chance
         except Se3FlowError as error:
             result |= {"code": error.code.name, "reason": str(error)}
             say(f"Stopped: {error}")

@@ -122,8 +122,6 @@ def make_parser() -> argparse.ArgumentParser:
         "--video", type=output(".mp4", ".mkv", ".mov"), metavar="FILE", help="save an overlay"
     )
     track.add_argument("--fps", type=positive, default=30.0, help="of the recording (30)")
-    for kind in ("color", "depth", "info"):
-        track.add_argument(f"--{kind}-topic", metavar="TOPIC", help="if a bag has several")
     track.add_argument("--fixed-frame", metavar="FRAME", help="of a bag's /tf, which stands still")
 
     for sub in (estimate, track):
@@ -153,6 +151,28 @@ def make_parser() -> argparse.ArgumentParser:
     experiment.add_argument("--minutes", type=positive, help="for each flow that is missing")
     experiment.add_argument("--preset", choices=("small", "paper"), help="of those flows")
 
+    calibrate = command("calibrate", "find where the camera sits on the hand", networks=False)
+    task = calibrate.add_mutually_exclusive_group()
+    task.add_argument(
+        "--print", type=output(".pdf", ".png"), metavar="FILE", help="only save the board"
+    )
+    task.add_argument("--guided", action="store_true", help="you guide the arm to the views")
+    calibrate.add_argument(
+        "--out", type=output(".yaml", ".yml"), default="hand_eye.yaml", metavar="FILE"
+    )
+    own = calibrate.add_argument_group("a ChArUco board of your own")
+    own.add_argument("--squares", type=int, nargs=2, metavar=("ACROSS", "DOWN"))
+    own.add_argument("--square", type=positive, metavar="METRES", help="roughly")
+    own.add_argument("--marker-share", type=positive, metavar="S", help="of a square's side")
+    own.add_argument("--dictionary", help="such as DICT_5X5_100")
+
+    doctor = command("doctor", "check the set-up and say how to mend it", networks=False)
+    doctor.add_argument("--robot", metavar="ADDRESS", help="connect to it; nothing moves")
+    doctor.add_argument("--zed", action="store_true", help="require the ZED SDK and a camera")
+
+    for sub in (track, calibrate, doctor):
+        for kind in ("color", "info") if sub is calibrate else ("color", "depth", "info"):
+            sub.add_argument(f"--{kind}-topic", metavar="TOPIC", help="if it is not found")
     for sub in (estimate, track, evaluate):
         sub.add_argument("--sampler", choices=("auto", "flow", "search"))
     for sub in (estimate, evaluate):
@@ -163,7 +183,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Exits 2 on a user's error, and 1 when the demo lifts nothing."""
+    """Exits 2 on a user's error, and 1 when the demo lifts nothing or the doctor finds a fault."""
     args = make_parser().parse_args(argv)
 
     def say(text: str) -> None:
@@ -180,4 +200,4 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     if args.json:
         print(json.dumps(result))
-    return int(result.get("lifted") is False)
+    return int(False in (result.get("lifted"), result.get("healthy")))

@@ -26,7 +26,7 @@ class TransformHistory:
     """Interpolates between stamps and never extrapolates."""
 
     def __init__(self, seconds: float = 60.0) -> None:
-        self._seconds = seconds
+        self._seconds, self.latency = seconds, LATENCY
         self._links: dict[str, _Link] = {}
 
     def add(self, parent: str, child: str, T_parent_child: np.ndarray, stamp: float | None) -> None:
@@ -63,7 +63,7 @@ class TransformHistory:
         """`T_world_lens` for an image with this stamp, and whether the camera was at rest."""
         pose = self.lookup(world, lens, stamp)
         try:
-            earlier = self.lookup(world, lens, stamp - LATENCY)
+            earlier = self.lookup(world, lens, stamp - self.latency)
         except Se3FlowError:
             return pose, False
         return pose, bool(np.abs(pose - earlier).max() < STILL)
@@ -71,6 +71,11 @@ class TransformHistory:
     def joins(self, target: str, source: str) -> bool:
         """Whether the frames are in one tree."""
         return self._ancestry(target)[-1] == self._ancestry(source)[-1]
+
+    def branch(self, frame: str, trunk: str) -> str:
+        """The highest of `frame` and its ancestors that is not also above `trunk`."""
+        shared = self._ancestry(trunk)
+        return [frame, *(one for one in self._ancestry(frame) if one not in shared)][-1]
 
     def _ancestry(self, frame: str) -> list[str]:
         frames = [frame]

@@ -1,69 +1,89 @@
 """The arm node. It alone moves the robot, one goal at a time. Imports no torch."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
-from rclpy.action import ActionServer, CancelResponse
-from rclpy.task import Future
-from std_srvs.srv import SetBool, Trigger
+import numpy as np
+import rclpy
+from ament_index_python import get_package_share_path
+from visualization_msgs.msg import MarkerArray
 
 from se3flow_ros import action
-from se3flow_ros.errors import Code
-from se3flow_ros.msg import Outcome
-from se3flow_ros.nodes import messages
+from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.nodes import graph, markers, messages
 from se3flow_ros.nodes.base import BaseNode, spin
+from se3flow_ros.nodes.goals import Driver, Gate
 from se3flow_ros.nodes.scene import Scene
 from se3flow_ros.nodes.senses import RemoteSenses
-from se3flow_ros.nodes.simulation import SimulatedPanda
 from se3flow_ros.pipeline.pick import PickConfig, Picker
+from se3flow_ros.robot.limits import MODELS
 from se3flow_ros.robot.panda import BASE_FRAME
-from se3flow_ros.sim.arm import TICK
+
+PAUSE = 0.02
 
 
 @dataclass(frozen=True)
 class ArmConfig:
     """The arm node."""
 
+    driver: str = "sim"
+    """`sim`, or `franky` for a real robot."""
     enabled: bool = False
-    """Whether goals are taken before `arm/enable` is called."""
+    """Whether goals are taken before `arm/enable` is called. Only a simulated arm may."""
+    remote: bool = False
+    """Whether a real arm can be reached from other machines. Anybody in its ROS domain can then
+    enable and move it."""
     timeout: float = 30.0
-    """Seconds that a goal waits for a belief or for a planner."""
+    """Seconds that a goal waits for a belief to settle, or for a planner."""
+    stale: float = 5.0
+    """Seconds without any new belief after which a goal is refused."""
 
-
-@dataclass(frozen=True)
-class Job:
-    """A goal on its way to the worker thread."""
-
-    handle: Any
-    run: Callable[[], None]
-    feedback: Any
-    outcome: Any
-    """A future."""
+    def __post_init__(self) -> None:
+        if self.driver not in ("sim", "franky"):
+            raise Se3FlowError(f"The arm's driver '{self.driver}' is neither sim nor franky.")
+        if self.enabled and self.driver != "sim":
+            raise Se3FlowError("A real arm cannot start enabled. Call arm/enable once it runs.")
 
 
 class ArmNode(BaseNode):
-    """A refused goal is accepted and aborted, so that its result can say why."""
+    """The goals' meanings. `Gate` decides whether they run."""
 
     def __init__(self) -> None:
         super().__init__("arm")
-        config = self.config("arm", ArmConfig)
-        self._enabled, self._scene = config.enabled, Scene(self)
-        self._arm = SimulatedPanda(self).arm
+        config, self._scene = self.config("arm", ArmConfig), Scene(self)
+        pick, cell = self.config("pick", PickConfig), self._scene.cell_config
+        self._driver: Driver
+        if config.driver == "sim":
+            from se3flow_ros.nodes.simulation import SimulatedPanda
+
+            self._driver = SimulatedPanda(self)
+        else:
+            from se3flow_ros.nodes.hardware import RealPanda
+
+            self._driver = RealPanda(self, MODELS[cell.robot])
+        self.facts["driver"] = config.driver
+        arm, drawings = self._driver.arm, self.output(MarkerArray, markers.MARKERS)
         senses = RemoteSenses(
-            self, self._scene, lambda: self._arm.wait(TICK, self._picker.stop), config.timeout
+            self,
+            self._scene,
+            lambda: arm.wait(PAUSE, self._picker.stop),
+            config.timeout,
+            config.stale,
         )
-        self._picker: Picker = Picker(
-            self._arm, senses, self._scene.cell_config, self.config("pick", PickConfig)
+        pick = replace(pick, speed=min(pick.speed, self._driver.top_speed))
+        self._picker: Picker = Picker(arm, senses, cell, pick)
+        self._picker.report = self._report
+        self._picker.show = lambda route: drawings.publish(
+            markers.of_route(self._scene.header(), route)
         )
-        self._job: Job | None = None
-        self._offer(action.MoveToView, "move_to_view", self._move_to_view)
-        self._offer(action.Grasp, "grasp", self._grasp)
+        self._gate = Gate(self, self._driver, self._picker.stop, config.enabled)
+        self._offer(action.MoveToView, "move_to_view", self._move_to_view, "pose", "view")
+        self._offer(action.Grasp, "grasp", self._grasp, "pose", "view", "grasp")
+        self._offer(action.MoveHand, "move_hand", self._move_hand)
         self._offer(action.Release, "release", lambda goal, result: self._picker.release())
         self._offer(action.Home, "home", lambda goal, result: self._picker.home())
-        self.create_service(SetBool, "arm/enable", self._on_enable)
-        self.create_service(Trigger, "arm/recover", self._on_recover)
 
     def interrupt(self) -> None:
         """Stop the arm too."""
@@ -71,75 +91,71 @@ class ArmNode(BaseNode):
         self._picker.stop.set()
 
     def work(self) -> None:
-        """Do the goal if there is one, and otherwise hold still."""
+        """See `Gate`."""
         self.wake.set()
-        self.problem("arm", "It ran into something; call arm/recover." if self._arm.faulted else "")
-        if (job := self._job) is None:
-            self._arm.tick()
-            return
-        self._picker.report = lambda phase: job.handle.publish_feedback(job.feedback(phase=phase))
-        outcome = self.outcome_of(job.run)
-        self._job = None
-        job.outcome.set_result(outcome)
+        self._gate.work()
+
+    def close(self) -> None:
+        """Let go of the robot."""
+        self._gate.heartbeat.end()
+        self._driver.close()
+
+    def _offer(self, kind: Any, name: str, task: Callable[[Any, Any], None], *needs: str) -> None:
+        def run(goal: Any, result: Any) -> None:
+            self._picker.dry_run = getattr(goal, "dry_run", False)
+            task(goal, result)
+
+        self._gate.offer(kind, name, run, needs)
+
+    def _report(self, phase: str) -> None:
+        if job := self._gate.job:
+            job.handle.publish_feedback(job.kind.Feedback(phase=phase))
+
+    def _in_base(self, pose: Any) -> np.ndarray:
+        T_base_frame = self._scene.transforms.lookup(BASE_FRAME, pose.header.frame_id)
+        return np.asarray(T_base_frame @ messages.from_pose(pose.pose))
+
+    def _move_hand(self, goal: Any, _: Any) -> None:
+        if not goal.pose.header.frame_id:
+            raise Se3FlowError(f"The pose needs a frame_id, such as {BASE_FRAME}.")
+        self._picker.move_hand(self._in_base(goal.pose), goal.straight)
 
     def _move_to_view(self, goal: Any, _: Any) -> None:
-        if frame := goal.view.header.frame_id:
-            T_base_frame = self._scene.transforms.lookup(BASE_FRAME, frame)
-            self._picker.move_to_view(T_base_frame @ messages.from_pose(goal.view.pose))
+        if goal.view.header.frame_id:
+            self._picker.move_to_view(self._in_base(goal.view))
+        elif goal.view.pose != type(goal.view.pose)():
+            raise Se3FlowError(f"The view needs a frame_id, such as {BASE_FRAME}.")
         else:
             self._picker.move_to_best_view(self._scene.objects.resolve(goal.object))
 
     def _grasp(self, goal: Any, result: Any) -> None:
         name = self._scene.objects.resolve(goal.object)
-        grasp, result.views = self._picker.grasp(name, goal.look_first)
-        result.grasp = messages.to_grasp(self._scene.header(), grasp)
-
-    def _offer(self, kind: Any, name: str, task: Callable[[Any, Any], None]) -> None:
-        async def execute(handle: Any) -> Any:
-            result = kind.Result()
-            if handle.is_cancel_requested:
-                result.outcome = Outcome(code=int(Code.CANCELLED), message="Stopped on request.")
-            elif not self._enabled:
-                result.outcome = Outcome(code=int(Code.DISABLED), message="Call arm/enable first.")
-            elif self._job is not None:
-                result.outcome = Outcome(code=int(Code.BUSY), message="Another goal is running.")
-            else:
-                self._picker.stop.clear()
-                outcome = Future(executor=self.executor)
-                self._job = Job(
-                    handle, partial(task, handle.request, result), kind.Feedback, outcome
-                )
-                result.outcome = await outcome
-            if result.outcome.code == Code.OK:
-                handle.succeed()
-            elif handle.is_cancel_requested:
-                handle.canceled()
-            else:
-                handle.abort()
-            return result
-
-        ActionServer(self, kind, name, execute, cancel_callback=self._on_cancel)
-
-    def _on_cancel(self, handle: Any) -> Any:
-        if (job := self._job) is not None and job.handle is handle:
-            self._picker.stop.set()
-        return CancelResponse.ACCEPT
-
-    def _on_enable(self, request: Any, response: Any) -> Any:
-        self._enabled = request.data
-        if not request.data:
-            self._picker.stop.set()
-        response.success, response.message = True, "Enabled." if request.data else "Disabled."
-        return response
-
-    def _on_recover(self, _: Any, response: Any) -> Any:
-        response.success = self._job is None
-        response.message = "Recovered." if response.success else "A goal is running."
-        if response.success:
-            self._arm.recover()
-        return response
+        grasp, result.views = self._picker.grasp(name, goal.look_first, force=goal.force)
+        if grasp is not None:
+            result.grasp = messages.to_grasp(self._scene.header(), grasp)
 
 
 def main() -> int:
     """Run the node."""
-    return spin(ArmNode)
+    return spin(ArmNode, _keep_hardware_local)
+
+
+def _keep_hardware_local() -> None:
+    """Discovery is fixed when ROS starts, so the parameters are read in a start of their own."""
+    before = dict(os.environ)
+    graph.keep_local(get_package_share_path("se3flow_ros") / "config")
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    try:
+        reader = BaseNode("arm")
+        config = reader.config("arm", ArmConfig)
+        reader.destroy_node()
+    finally:
+        rclpy.shutdown()
+    if config.driver == "sim" or config.remote:
+        os.environ.clear()
+        os.environ.update(before)
+    elif "fastrtps" not in (middleware := rclpy.get_rmw_implementation_identifier()):
+        raise Se3FlowError(
+            f"Other machines can be kept out only with Fast DDS, and this is {middleware}. Use "
+            "rmw_fastrtps_cpp, or guard the network yourself and launch with remote:=true."
+        )

@@ -10,7 +10,7 @@ from dataclasses import fields
 from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.clock import Clock, ClockType
@@ -50,12 +50,14 @@ class BaseNode(Node):
         self.stopping = threading.Event()
         self.wake = threading.Event()
         """Set it when there is something for `work` to do."""
+        self.facts: dict[str, str] = {}
+        """Published with the diagnostics."""
         self._problems: dict[str, tuple[str, float]] = {}
         self._logged: set[str] = set()
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
         # Under `use_sim_time` the node's own clock stands still while a bag is paused.
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(1.0, self._diagnose, clock=self._steady)
+        self.every(1.0, self._diagnose)
 
     def work(self) -> None:
         """Called on the worker thread after each `wake`, and at least five times a second."""
@@ -82,6 +84,10 @@ class BaseNode(Node):
             value = (list(value) or [""]) if isinstance(value, tuple) else value
             self.declare_parameter(prefix + field.name, value, descriptor, ignore_override=True)
         return result
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        """A timer on the wall's clock."""
+        return self.create_timer(seconds, callback, clock=self._steady)
 
     def output(self, kind: Any, topic: str, qos: Any = 5) -> Any:
         """A reliable publisher."""
@@ -124,7 +130,7 @@ class BaseNode(Node):
             self.destroy_timer(timer)
             self.destroy_subscription(subscription)
 
-        timer = self.create_timer(0.5, follow, clock=self._steady)
+        timer = self.every(0.5, follow)
         return end
 
     def serve(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
@@ -199,24 +205,30 @@ class BaseNode(Node):
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
             message=" ".join(f"{subject}: {text}" for subject, (text, _) in problems.items())
             or "OK",
+            values=[KeyValue(key=key, value=value) for key, value in self.facts.items()],
         )
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(report)
 
 
-def spin(make: Callable[[], BaseNode]) -> int:
+def spin(make: Callable[[], BaseNode], before: Callable[[], None] = lambda: None) -> int:
     """Run a node until it is told to end. Bad parameters exit 2."""
-    rclpy.init()
+    started = False
     try:
+        before()
+        rclpy.init()
+        started = True
         node = make()
     except Se3FlowError as error:
         print(error, file=sys.stderr)
         return 2
-    except BaseException:
-        if rclpy.ok():
-            raise
+    except KeyboardInterrupt:
         return 0
+    except Exception:
+        if started and not rclpy.ok():
+            return 0
+        raise
 
     def keep_working() -> None:
         while not node.stopping.is_set():

@@ -1,6 +1,7 @@
 """A blocking client of the graph, for the demo, for tests and for users' scripts."""
 
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,15 +9,20 @@ import rclpy
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from unique_identifier_msgs.msg import UUID
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.nodes.graph import NAMESPACE
+from se3flow_ros.nodes.watchdog import Heartbeat
 
 Value = TypeVar("Value")
 
 
 class Client(Node):
-    """Spins only while it waits. Names are relative to `/se3flow`."""
+    """Spins only while it waits. Names are relative to `/se3flow`.
+
+    Its goals have a heartbeat, so the arm stops about a second after this program is killed.
+    """
 
     def __init__(self, name: str = "client", timeout: float = 90.0) -> None:
         super().__init__(name, namespace=NAMESPACE)
@@ -26,6 +32,12 @@ class Client(Node):
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
         self._remotes: dict[str, Any] = {}
+        self._heartbeat = Heartbeat(self)
+
+    def destroy_node(self) -> None:
+        """A goal that still runs is stopped."""
+        self._heartbeat.end()
+        super().destroy_node()
 
     def wait(self, ready: Callable[[], Value | None], what: str) -> Value:
         """The first true value of `ready`."""
@@ -49,10 +61,17 @@ class Client(Node):
         if name not in self._remotes:
             self._remotes[name] = ActionClient(self, kind, name)
         self.wait(self._remotes[name].server_is_ready, name)
+        identity = uuid.uuid4()
+        self._heartbeat.names.add(identity.hex)
         future = self._remotes[name].send_goal_async(
-            kind.Goal(**goal), lambda message: on_phase(message.feedback.phase)
+            kind.Goal(**goal),
+            lambda message: on_phase(message.feedback.phase),
+            UUID(uuid=list(identity.bytes)),
         )
-        return self.result(future, name)
+        handle = self.result(future, name)
+        ended = handle.get_result_async()
+        ended.add_done_callback(lambda _: self._heartbeat.names.discard(identity.hex))
+        return handle
 
     def run(
         self,
@@ -62,7 +81,14 @@ class Client(Node):
         **goal: Any,
     ) -> Any:
         """An action's result."""
-        return self.result(self.start(kind, name, on_phase, **goal).get_result_async(), name).result
+        handle = self.start(kind, name, on_phase, **goal)
+        try:
+            return self.result(handle.get_result_async(), name).result
+        except BaseException:
+            # Nobody waits for the goal any more, as after Ctrl-C or a timeout.
+            if self.context.ok():
+                handle.cancel_goal_async()
+            raise
 
     def result(self, future: Any, what: str) -> Any:
         """A future's result."""

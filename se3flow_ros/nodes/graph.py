@@ -14,9 +14,11 @@ import yaml
 
 NAMESPACE = "se3flow"
 PERCEPTION = ("mask", "pose")
-PIPELINE = ("camera", *PERCEPTION, "view", "grasp", "arm")
+PLANNERS = ("view", "grasp")
+PIPELINE = ("camera", *PERCEPTION, *PLANNERS, "arm")
 SIMULATION_FILES = ("parameters.yaml", "simulation.yaml")
-OBSTACLES = "obstacles"
+OBSTACLES, UNSEEN = "obstacles", "unseen"
+LENS = "camera/frame"
 COLOUR, DEPTH, CAMERA_INFO = "camera/color/image", "camera/depth/image", "camera/camera_info"
 _ZED, _REALSENSE = "/zed/zed_node/", "/camera/camera/"
 CAMERAS = {
@@ -62,11 +64,24 @@ def isolate() -> None:
     """
     own = 40 + zlib.crc32(str(os.getpid()).encode()) % 60
     own += str(own) == os.environ.get("ROS_DOMAIN_ID")
-    os.environ.update(ROS_DOMAIN_ID=str(own), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
-        os.environ.pop(name, None)
+    os.environ["ROS_DOMAIN_ID"] = str(own)
+    _discover_locally()
+    os.environ.pop("ROS_LOCALHOST_ONLY", None)
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def keep_local(config: Path) -> None:
+    """Let no other machine reach this process. `config` is our folder."""
+    _discover_locally()
+    for name in ("FASTRTPS", "FASTDDS"):
+        os.environ[f"{name}_DEFAULT_PROFILES_FILE"] = str(config / "local.xml")
+
+
+def _discover_locally() -> None:
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        os.environ.pop(name, None)
 
 
 @contextmanager

@@ -20,6 +20,15 @@ class ComputeConfig:
     """A torch device; `auto` is CUDA where there is one."""
 
 
+@dataclass(frozen=True)
+class HandEyeConfig:
+    """Where the camera is."""
+
+    file: str = ""
+    """From `se3flow calibrate`. The pose node publishes it, and takes its errors for `fusion`'s.
+    Without one, the transform has to be on /tf."""
+
+
 def meanings(config: type[Any]) -> dict[str, str]:
     """The docstring under each field."""
     [definition] = ast.parse(inspect.getsource(config)).body

@@ -12,6 +12,7 @@ from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.markers import MARKERS
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.scene import Scene
+from se3flow_ros.nodes.watchdog import Heartbeat
 from se3flow_ros.objects.prepared import PreparedObject
 
 Planner = TypeVar("Planner")
@@ -27,6 +28,11 @@ class PlannerNode(BaseNode, Generic[Planner]):
         self.markers = self.output(MarkerArray, MARKERS)
         self._planners: dict[tuple[str, str], Planner] = {}
         self._lock = threading.Lock()
+        self._heartbeat = Heartbeat(self, name)
+
+    def close(self) -> None:
+        """See `BaseNode`."""
+        self._heartbeat.end()
 
     def make_planner(self, model: PreparedObject) -> Planner:
         """The work that is done once for an object."""

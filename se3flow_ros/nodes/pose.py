@@ -14,16 +14,18 @@ from se3flow_ros import msg, srv
 from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.errors import Code
 from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.frames.hand_eye import HandEye
 from se3flow_ros.networks import DINOV2, choose_device
 from se3flow_ros.nodes import markers
 from se3flow_ros.nodes.base import LATCHED, BaseNode, spin
 from se3flow_ros.nodes.detections import Detections
 from se3flow_ros.nodes.objects import OBJECTS, check_name
-from se3flow_ros.nodes.parameters import ComputeConfig
+from se3flow_ros.nodes.parameters import ComputeConfig, HandEyeConfig
 from se3flow_ros.nodes.segmenter import RemoteSegmenter
 from se3flow_ros.nodes.shots import Shots, Stamped
 from se3flow_ros.nodes.topics import ObjectTopics
 from se3flow_ros.nodes.transforms import Transforms
+from se3flow_ros.nodes.watchdog import Heartbeat
 from se3flow_ros.nodes.workspace import Workspace
 from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.perceive import Estimator
@@ -60,11 +62,14 @@ class PoseNode(BaseNode):
             choose_device(self.config("compute", ComputeConfig).device), config.dinov2
         )
         transforms, self._segmenter = Transforms(self), RemoteSegmenter(self)
+        fusion = self.config("fusion", FusionConfig)
+        if file := self.config("hand_eye", HandEyeConfig).file:
+            mount = HandEye.load(Path(file).expanduser())
+            transforms.mount(self, mount)
+            fusion = replace(fusion, hand_eye_error=mount.error, hand_eye_error_deg=mount.error_deg)
         self._workspace = Workspace(self, transforms)
         self._shots = Shots(self, transforms, config.output_frame)
-        self._tracker = Tracker(
-            None, self.config("track", TrackConfig), self.config("fusion", FusionConfig), True
-        )
+        self._tracker = Tracker(None, self.config("track", TrackConfig), fusion, True)
         self._topics: dict[str, ObjectTopics] = {}
         self._folders: dict[str, Path] = {}
         self._sampled: set[str] = set()
@@ -83,6 +88,7 @@ class PoseNode(BaseNode):
         self.input(PointStamped, CLICKS, lambda click: setattr(self, "_click", click))
         self.serve(srv.AddObject, "add_object", lambda ask, _: self._add(ask.name, ask.folder))
         self.serve(srv.RemoveObject, "remove_object", lambda ask, _: self._remove(ask.name))
+        self._heartbeat = Heartbeat(self, "pose")
 
     def work(self) -> None:
         """Take in the masks and the click, then track the newest frame."""
@@ -98,6 +104,7 @@ class PoseNode(BaseNode):
 
     def close(self) -> None:
         """End the tracker's threads."""
+        self._heartbeat.end()
         self._tracker.close()
 
     def _take_mask(self, name: str, mask: Any) -> None:

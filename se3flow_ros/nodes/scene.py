@@ -1,21 +1,23 @@
 """What the planning nodes and the arm node know of the cell, in the base frame."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, JointState, PointCloud2
-from std_msgs.msg import Header
+from sensor_msgs.msg import JointState, PointCloud2
+from std_msgs.msg import Header, String
 
 from se3flow_ros import msg
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.errors import Code, NotFound, Se3FlowError
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode
-from se3flow_ros.nodes.graph import CAMERA_INFO, OBSTACLES
+from se3flow_ros.nodes.graph import LENS, OBSTACLES, UNSEEN
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.transforms import Transforms
-from se3flow_ros.pipeline.cell import Cell, CellConfig
+from se3flow_ros.pipeline.cell import Cell, CellConfig, Measured
+from se3flow_ros.pipeline.unseen import Unseen
 from se3flow_ros.robot import panda
 from se3flow_ros.sensing.messages import seconds
 
@@ -30,13 +32,15 @@ class Scene:
         self.latest: dict[str, Any] = {}
         """Each object's newest `Belief` message, whether or not it was found."""
         self._seen: dict[str, tuple[Any, np.ndarray]] = {}
-        self.obstacles = np.zeros((0, 3))
+        self._clouds = {OBSTACLES: np.zeros((0, 3))}
+        self._clouds[UNSEEN] = Unseen(self.cell_config.table_height).tops
         self._joints: dict[str, float] = {}
         self._camera_frame = ""
         self.objects = ObjectList(node, self._follow)
-        node.input(PointCloud2, OBSTACLES, self._on_obstacles, LATCHED)
+        for name in self._clouds:
+            node.input(PointCloud2, name, partial(self._on_cloud, name), LATCHED)
         node.sensor_input(JointState, "joint_states", self._on_joints)
-        node.sensor_input(CameraInfo, CAMERA_INFO, self._on_info)
+        node.input(String, LENS, self._on_lens, LATCHED)
 
     @property
     def known(self) -> dict[str, Belief]:
@@ -53,8 +57,18 @@ class Scene:
     def T_tcp_camera(self) -> np.ndarray:
         """The hand-eye transform."""
         if not self._camera_frame:
-            raise Se3FlowError(f"Nothing arrives on {CAMERA_INFO}.", Code.NOT_READY)
-        return self.transforms.lookup(panda.TCP_FRAME, self._camera_frame)
+            raise Se3FlowError(
+                "The pose node has had no image yet. See /diagnostics.", Code.NOT_READY
+            )
+        return self.transforms.T_tcp_camera(self._camera_frame)
+
+    def measured(self) -> Measured:
+        """All but the objects. Until the pose node says otherwise, nothing has been seen."""
+        try:
+            mount = self.T_tcp_camera()
+        except Se3FlowError:
+            mount = None
+        return Measured(self._clouds[OBSTACLES], self._clouds[UNSEEN], mount)
 
     def belief(self, name: str, given: Any = None) -> Belief:
         """The `given` message's belief if it has one, or else the object's newest."""
@@ -70,7 +84,7 @@ class Scene:
         if not self._joints.keys() >= set(panda.ARM_JOINTS):
             raise Se3FlowError("The Panda's joints are not on joint_states.", Code.NOT_READY)
         joints = np.array([self._joints[joint] for joint in panda.ARM_JOINTS])
-        return Cell(self.cell_config, joints, {**self.known, name: belief}, self.obstacles)
+        return Cell(self.cell_config, joints, {**self.known, name: belief}, self.measured())
 
     def _to_base(self, header: Any) -> np.ndarray:
         return self.transforms.lookup(panda.BASE_FRAME, header.frame_id, seconds(header))
@@ -89,11 +103,11 @@ class Scene:
         subscription = self._node.input(msg.Belief, topic(name, "belief"), on_belief, 1)
         return end
 
-    def _on_obstacles(self, message: Any) -> None:
-        self.obstacles = messages.from_cloud(message)
+    def _on_cloud(self, name: str, message: Any) -> None:
+        self._clouds[name] = messages.from_cloud(message)
 
     def _on_joints(self, message: Any) -> None:
         self._joints.update(zip(message.name, message.position, strict=False))
 
-    def _on_info(self, message: Any) -> None:
-        self._camera_frame = message.header.frame_id
+    def _on_lens(self, message: Any) -> None:
+        self._camera_frame = message.data

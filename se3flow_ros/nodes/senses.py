@@ -13,20 +13,24 @@ from se3flow_ros.grasping.grasp import Grasp
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.scene import Scene
+from se3flow_ros.pipeline.cell import Measured
 from se3flow_ros.sensing.messages import seconds
 from se3flow_ros.views.view import View
 
 SEARCH_SECONDS = 8.0
 """For which a missing object is waited for, while the pose node searches."""
+AHEAD = 0.5
+"""Seconds by which a stamp may be in the future. Further ahead, old images would pass for new."""
 
 
 class RemoteSenses:
     """For the worker thread. `pause` lets a moment pass, and raises when the goal is cancelled."""
 
     def __init__(
-        self, node: BaseNode, scene: Scene, pause: Callable[[], None], timeout: float
+        self, node: BaseNode, scene: Scene, pause: Callable[[], None], timeout: float, stale: float
     ) -> None:
         self._node, self._scene, self._pause, self._timeout = node, scene, pause, timeout
+        self._stale = stale
         self._views = node.create_client(srv.NextBestView, "next_best_view")
         self._grasps = node.create_client(srv.PlanGrasps, "plan_grasps")
 
@@ -38,7 +42,16 @@ class RemoteSenses:
 
         def conclusive() -> bool:
             nonlocal message
-            if (message := latest.get(name)) is None or seconds(message.header) <= since:
+            if (message := latest.get(name)) is None:
+                return False
+            now, stamp = self._node.now(), seconds(message.header)
+            if now - max(stamp, since) > self._stale or stamp - now > AHEAD:
+                raise Se3FlowError(
+                    f"The belief of '{name}' is stale: its image's stamp is {now - stamp:.1f} s "
+                    "before this machine's time. Check the camera, the pose node and the clocks.",
+                    Code.NOT_READY,
+                )
+            if stamp <= since:
                 return False
             if message.state == msg.Belief.TRACKING:
                 return bool(message.settled)
@@ -51,12 +64,15 @@ class RemoteSenses:
         """See `Senses`."""
         return self._scene.known
 
-    def obstacles(self) -> np.ndarray:
+    def measured(self) -> Measured:
         """See `Senses`."""
-        return self._scene.obstacles
+        return self._scene.measured()
 
     def T_tcp_camera(self) -> np.ndarray:
         """See `Senses`."""
+        deadline = time.monotonic() + self._stale
+        while self.measured().T_tcp_camera is None and time.monotonic() < deadline:
+            self._pause()
         return self._scene.T_tcp_camera()
 
     def rank_views(self, name: str, belief: Belief) -> list[View]:

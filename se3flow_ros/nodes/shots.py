@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 
 from se3flow_ros.errors import Code, Se3FlowError
-from se3flow_ros.nodes.base import BaseNode
-from se3flow_ros.nodes.graph import CAMERA_INFO, COLOUR, DEPTH
+from se3flow_ros.nodes.base import LATCHED, BaseNode
+from se3flow_ros.nodes.graph import CAMERA_INFO, COLOUR, DEPTH, LENS
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.robot.panda import BASE_FRAME
 from se3flow_ros.sensing.frame import Frame
@@ -57,6 +57,8 @@ class Shots:
         self._fresh: deque[Any] = deque(maxlen=LAG)
         self._info: Any = None
         self._fault: Se3FlowError | None = None
+        # The arm and the planners learn the camera's frame here, and so need none of its topics.
+        self._lens, self._lens_output = "", node.output(String, LENS, LATCHED)
         node.sensor_input(Image, COLOUR, lambda image: self._add(COLOUR, image))
         node.sensor_input(Image, DEPTH, lambda image: self._add(DEPTH, image))
         node.sensor_input(CameraInfo, CAMERA_INFO, lambda info: setattr(self, "_info", info))
@@ -108,6 +110,7 @@ class Shots:
     def _placed(self, colour: Any) -> Stamped:
         source, stamp, info = colour.header, seconds(colour.header), self._info
         depth = self._nearest(DEPTH, stamp, "the colour image's")
+        self._transforms.check_registered(source.frame_id, depth.header.frame_id)
         header = Header(stamp=source.stamp, frame_id=self._output_frame or source.frame_id)
         T_output_camera = self._transforms.lookup(header.frame_id, source.frame_id, stamp)
         camera = self._camera(source.frame_id, header.frame_id, stamp)
@@ -134,6 +137,9 @@ class Shots:
                 queue.popleft()
             if topic == COLOUR:
                 self._fresh.append(image)
+                if self._lens != image.header.frame_id:
+                    self._lens = image.header.frame_id
+                    self._lens_output.publish(String(data=self._lens))
         self._node.wake.set()
 
     def _nearest(self, topic: str, stamp: float, whose: str) -> Any:

@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from rclpy.duration import Duration
+from rclpy.time import Time
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.msg import SimState
@@ -10,7 +12,6 @@ from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.simulation import SIM_STATE, SimConfig
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sim.camera import SimCamera
-from se3flow_ros.sim.world import World
 
 
 class SimFeed:
@@ -18,7 +19,7 @@ class SimFeed:
 
     def __init__(self, node: BaseNode) -> None:
         self._node, self._config = node, node.config("sim", SimConfig)
-        self._world = World(self._config.seed)
+        self._world = self._config.world()
         self._camera: SimCamera | None = None
         self._state: Any = None
         self._shown = -np.inf
@@ -34,7 +35,8 @@ class SimFeed:
         self._camera = self._camera or SimCamera(self._world)
         self._shown = state.time
         self._world.set_state(np.array(state.qpos))
-        return self._camera.grab(), state.header.stamp
+        stamp = Time.from_msg(state.header.stamp) + Duration(seconds=self._config.latency)
+        return self._camera.grab(), stamp.to_msg()
 
     def close(self) -> None:
         """See `Feed`."""

@@ -3,14 +3,12 @@
 import time
 from dataclasses import dataclass
 
-import numpy as np
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Header, String
-from tf2_msgs.msg import TFMessage
+from std_msgs.msg import Header
 
 from se3flow_ros.msg import SimState
-from se3flow_ros.nodes.base import LATCHED, BaseNode
-from se3flow_ros.nodes.messages import to_transform
+from se3flow_ros.nodes.base import BaseNode
+from se3flow_ros.nodes.joints import JointPublisher
+from se3flow_ros.nodes.parameters import HandEyeConfig
 from se3flow_ros.robot import panda
 from se3flow_ros.sim.arm import TICK, SimArm
 from se3flow_ros.sim.world import World
@@ -27,26 +25,39 @@ class SimConfig:
     """Decides where the mug and the arm start, and how noisy the camera is."""
     frame_rate: float = 3.0
     """Frames a second from the camera. Without a GPU each takes about a tenth of a second."""
+    latency: float = 0.0
+    """Seconds by which the camera's stamps are late."""
+    board: bool = False
+    """Whether the calibration board lies on the table, in place of the mug."""
+
+    def world(self) -> World:
+        """At its start."""
+        if not self.board:
+            return World(self.seed)
+        from se3flow_ros.sim.board import board_thing
+
+        return World(self.seed, board_thing())
 
 
 class SimulatedPanda:
-    """Runs `arm` in real time and publishes what a robot's driver would."""
+    """A `Driver` that runs its arm in real time."""
+
+    hardware, hindrance, top_speed = False, "", 2.0
 
     def __init__(self, node: BaseNode) -> None:
-        self._node, self._world = node, World(node.config("sim", SimConfig).seed)
+        self._node, self._world = node, node.config("sim", SimConfig).world()
         self.arm = SimArm(self._world, self._on_tick)
-        self._links, self._ticks, self._due = panda.Links(), 0, time.monotonic()
+        self._ticks, self._due = 0, time.monotonic()
         self._state = node.output(SimState, SIM_STATE)
-        self._joints = node.output(JointState, "joint_states")
-        self._tf = node.output(TFMessage, "/tf", 100)
-        node.output(String, "robot_description", LATCHED).publish(
-            String(data=panda.urdf("file://"))
-        )
-        fixed = self._links.transforms(self.arm.joints(), 0.0, moving=False)
-        fixed.append((panda.TCP_FRAME, panda.CAMERA_FRAME, panda.T_TCP_CAMERA))
-        node.output(TFMessage, "/tf_static", LATCHED).publish(
-            self._tf_message(node.get_clock().now().to_msg(), fixed)
-        )
+        calibrated = node.config("hand_eye", HandEyeConfig).file
+        self._joints = JointPublisher(node, None if calibrated else panda.T_TCP_CAMERA)
+
+    def idle(self) -> None:
+        """See `Driver`."""
+        self.arm.tick()
+
+    def close(self) -> None:
+        """See `Driver`."""
 
     def _on_tick(self) -> None:
         # After a stall the world carries on from where it was; it does not race to catch up.
@@ -56,19 +67,6 @@ class SimulatedPanda:
         if self._ticks % TICKS_PER_STATE or self._node.stopping.is_set():
             return
         header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=panda.BASE_FRAME)
-        data, names = self._world.data, [*panda.ARM_JOINTS, *panda.FINGER_JOINTS]
-        links = self._links.transforms(self.arm.joints(), self.arm.finger_width(), moving=True)
-        self._tf.publish(self._tf_message(header.stamp, links))
-        self._joints.publish(
-            JointState(
-                header=header,
-                name=names,
-                position=data.qpos[:9].tolist(),
-                velocity=data.qvel[:9].tolist(),
-            )
-        )
+        data = self._world.data
+        self._joints.publish(header.stamp, data.qpos[:9], data.qvel[:9])
         self._state.publish(SimState(header=header, time=data.time, qpos=data.qpos.tolist()))
-
-    @staticmethod
-    def _tf_message(stamp: object, links: list[tuple[str, str, np.ndarray]]) -> object:
-        return TFMessage(transforms=[to_transform(stamp, *link) for link in links])

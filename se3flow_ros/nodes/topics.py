@@ -10,7 +10,7 @@ from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
 from sensor_msgs.msg import Image
 
 from se3flow_ros import msg
-from se3flow_ros.nodes import markers, messages
+from se3flow_ros.nodes import ghosts, messages
 from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.graph import PERCEPTION
 from se3flow_ros.nodes.images import to_image
@@ -80,14 +80,14 @@ class ObjectTopics:
             outputs["belief"].publish(messages.to_report(header, self._name, report))
         if now - self._drawn > MARKER_SECONDS and self._drawings.get_subscription_count():
             self._drawn = now
-            self._drawings.publish(markers.of_belief(header, self._name, self._model, belief))
+            self._drawings.publish(ghosts.of_belief(header, self._name, self._model, belief))
 
     def close(self, header: Any) -> None:
         """End the topics and rub out the markers."""
         self._unsubscribe()
         for output in self._outputs.values():
             self._node.destroy_publisher(output)
-        self._drawings.publish(markers.of_belief(header, self._name, self._model, None))
+        self._drawings.publish(ghosts.of_belief(header, self._name, self._model, None))
 
     def _on_mask(self, mask: Any) -> None:
         if not self._sent or _checksum(mask) not in self._sent:

@@ -10,7 +10,7 @@ from std_msgs.msg import Header
 from se3flow_ros.frames.history import STILL
 from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.base import LATCHED, BaseNode
-from se3flow_ros.nodes.graph import OBSTACLES
+from se3flow_ros.nodes.graph import OBSTACLES, UNSEEN
 from se3flow_ros.nodes.transforms import Transforms
 from se3flow_ros.pipeline.cell import CellConfig
 from se3flow_ros.pipeline.surroundings import Surroundings
@@ -32,6 +32,7 @@ class Workspace:
         self._last: tuple[Shot, set[str]] | None = None
         self._latest: dict[str, tuple[Shot, Report]] = {}
         self._output = node.output(PointCloud2, OBSTACLES, LATCHED)
+        self._unseen = node.output(PointCloud2, UNSEEN, LATCHED)
 
     def observe(self, source: Any, shot: Shot, reports: Mapping[str, Report]) -> None:
         """Publish all in this frame but the tracked objects and the arm.
@@ -59,6 +60,7 @@ class Workspace:
         masks = [report.mask() for report in reports.values() if report.mask]
         self._surroundings.update(shot.frame, shot.camera, masks, skeleton)
         header = Header(stamp=source.stamp, frame_id=BASE_FRAME)
+        self._unseen.publish(messages.to_cloud(header, self._surroundings.unseen.tops))
         self._output.publish(messages.to_cloud(header, self._surroundings.points))
 
 

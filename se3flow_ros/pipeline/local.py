@@ -10,7 +10,7 @@ from se3flow_ros.belief.fusion import Fusion
 from se3flow_ros.grasping.grasp import LIFT, Grasp
 from se3flow_ros.grasping.network import load_grasp_flow
 from se3flow_ros.grasping.planner import GraspConfig, GraspPlanner
-from se3flow_ros.pipeline.cell import Cell, CellConfig
+from se3flow_ros.pipeline.cell import Cell, CellConfig, Measured
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.plan import grasps_in, views_in
 from se3flow_ros.pipeline.surroundings import Surroundings
@@ -88,9 +88,10 @@ class LocalSenses:
         """See `Senses`."""
         return self._known
 
-    def obstacles(self) -> np.ndarray:
+    def measured(self) -> Measured:
         """See `Senses`."""
-        return self._surroundings.points
+        seen = self._surroundings
+        return Measured(seen.points, seen.unseen.tops, self._T_tcp_camera)
 
     def T_tcp_camera(self) -> np.ndarray:
         """See `Senses`."""
@@ -105,4 +106,4 @@ class LocalSenses:
         return grasps_in(self._cell(name, belief), self._skills.grasps, name, belief, LIFT)
 
     def _cell(self, name: str, belief: Belief) -> Cell:
-        return Cell(self._cell_config, self._arm.joints(), {name: belief}, self.obstacles())
+        return Cell(self._cell_config, self._arm.joints(), {name: belief}, self.measured())

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from se3flow_ros.frames.poses import invert, transform
+from se3flow_ros.pipeline.unseen import Unseen
 from se3flow_ros.robot.obstacles import VOXEL
 from se3flow_ros.sensing.frame import Frame
 
@@ -26,6 +27,7 @@ class Surroundings:
         self._table = table_height
         self.points = np.zeros((0, 3))
         """(N, 3) the voxels' centres."""
+        self.unseen = Unseen(table_height)
 
     def update(
         self,
@@ -43,12 +45,25 @@ class Surroundings:
             known |= ndimage.binary_dilation(mask[::step, ::step], iterations=2)
         nearest = ndimage.minimum_filter(np.where(depth > 0, depth, np.inf), 3)
 
-        old = transform(invert(T_base_camera), self.points)
-        u, v = np.rint((old @ K.T)[:, :2] / old[:, 2:].clip(min=1e-6)).astype(int).T
-        framed = (old[:, 2] > 0) & (u >= 0) & (u < depth.shape[1]) & (v >= 0) & (v < depth.shape[0])
-        u, v = u * framed, v * framed
-        gap = np.where(framed & (depth[v, u] > 0), nearest[v, u] - old[:, 2], -np.inf)
-        gone = gap > np.where(known[v, u], -2 * VOXEL, 3 * VOXEL)
+        def project(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """Rows, columns and depths; the depth is infinite outside the image."""
+            x, y, z = K @ transform(invert(T_base_camera), points).T
+            u, v = np.rint([x, y] / z.clip(min=1e-6)).astype(int)
+            framed = (z > 0) & (u >= 0) & (u < depth.shape[1]) & (v >= 0) & (v < depth.shape[0])
+            return v * framed, u * framed, np.where(framed, z, np.inf)
+
+        v, u, z = project(self.points)
+        behind = z + np.where(known[v, u], -2 * VOXEL, 3 * VOXEL)
+        gone = (depth[v, u] > 0) & (nearest[v, u] > behind)
+
+        # Positive infinity is a camera's word for nothing in range; a hole says nothing.
+        free = np.where(np.isfinite(nearest) | np.isposinf(frame.depth[::step, ::step]), nearest, 0)
+
+        def seen_through(points: np.ndarray) -> np.ndarray:
+            v, u, z = project(points)
+            return np.asarray(free[v, u] > z)
+
+        self.unseen.update(seen_through)
 
         # Pixels at a depth edge fly between the two surfaces.
         rows, columns = np.nonzero((depth > 0) & ~known & (depth - nearest < 0.03 * depth))

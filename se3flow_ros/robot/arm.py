@@ -13,6 +13,11 @@ class Arm(Protocol):
     with `Code.CANCELLED`. After a collision they raise one with `Code.FAULT` until `recover`.
     """
 
+    @property
+    def fault(self) -> str:
+        """What has stopped the arm until `recover`; empty if nothing has."""
+        ...
+
     def joints(self) -> np.ndarray:
         """(7,) measured angles."""
         ...
@@ -21,8 +26,15 @@ class Arm(Protocol):
         """Measured metres between the pads."""
         ...
 
+    def holding(self) -> bool:
+        """Whether the fingers squeeze something."""
+        ...
+
     def follow(self, path: np.ndarray, speed: float, stop: Event) -> None:
-        """Move from rest to rest along a smooth `path` (N, 7), no joint faster than `speed`."""
+        """Move from rest to rest along a smooth `path` (N, 7), no joint faster than `speed`.
+
+        A path that starts elsewhere or passes a joint's limit is refused.
+        """
         ...
 
     def open(self, stop: Event) -> None:

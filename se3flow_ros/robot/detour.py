@@ -5,20 +5,25 @@ from collections.abc import Callable
 import numpy as np
 from ompl import base, geometric, util
 
-from se3flow_ros.robot import kinematics
+from se3flow_ros.robot.kinematics import LIMIT_MARGIN
+from se3flow_ros.robot.limits import Limits
 
 SECONDS = 2.0
 
 
 def detour(
-    start: np.ndarray, goal: np.ndarray, is_free: Callable[[np.ndarray], bool], step: float
+    start: np.ndarray,
+    goal: np.ndarray,
+    is_free: Callable[[np.ndarray], bool],
+    step: float,
+    limits: Limits,
 ) -> np.ndarray | None:
     """Waypoints (N, 7) by RRT-Connect, checked every `step` radians; None if it finds none."""
     util.setLogLevel(util.LOG_NONE)
     space, bounds = base.RealVectorStateSpace(7), base.RealVectorBounds(7)
     for joint in range(7):
-        bounds.setLow(joint, min(kinematics.LOWER[joint], start[joint]))
-        bounds.setHigh(joint, max(kinematics.UPPER[joint], start[joint]))
+        bounds.setLow(joint, min(limits.lower[joint] + LIMIT_MARGIN, start[joint]))
+        bounds.setHigh(joint, max(limits.upper[joint] - LIMIT_MARGIN, start[joint]))
     space.setBounds(bounds)
     space.setLongestValidSegmentFraction(step / space.getMaximumExtent())
 

@@ -9,6 +9,9 @@ import numpy as np
 TCP_OFFSET = 0.1034
 """From `panda_hand` to the grasp frame, along z."""
 MAX_WIDTH = 0.08
+EMPTY_WIDTH = 0.001
+"""Fingers that are closer than this hold nothing."""
+FINGER_SPEED = 0.05
 PAD_HALF_SIZE = 0.009
 FINGER_HALF_WIDTH = 0.011
 FINGER_THICKNESS = 0.026

@@ -1,4 +1,4 @@
-"""Paths that clear the table, the objects and the arm itself."""
+"""Paths that clear the table, the objects and the arm itself, inside the workspace."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,6 +11,7 @@ from se3flow_ros.robot import hand, kinematics
 from se3flow_ros.robot.detour import detour
 from se3flow_ros.robot.obstacles import Box
 from se3flow_ros.robot.panda import HOME, TCP_FRAME, panda_spec
+from se3flow_ros.robot.site import Site
 
 CHECK_STEP = 0.01
 """Radians between checked configurations: under 1 cm at the hand."""
@@ -22,6 +23,13 @@ Route = list[np.ndarray]
 """Smooth paths (N, 7); the arm rests between them."""
 
 
+def sample_path(path: np.ndarray, step: float) -> np.ndarray:
+    """Postures along a `path` (N, 7), between which no joint turns more than `step`."""
+    along = np.r_[0, np.abs(np.diff(path, axis=0)).max(1).cumsum()]
+    places = np.linspace(0, along[-1], 2 + int(along[-1] / step))
+    return np.column_stack([np.interp(places, along, joint) for joint in path.T])
+
+
 class MotionPlanner:
     """Plans in the base frame, with the hand open. `carried` is given in the grasp frame."""
 
@@ -31,14 +39,20 @@ class MotionPlanner:
         obstacles: Sequence[Box] = (),
         carried: Box | None = None,
         margin: float = OBSTACLE_MARGIN,
+        site: Site = Site(),
     ) -> None:
-        spec = panda_spec()
+        spec, self._limits = panda_spec(site.T_tcp_camera), site.limits
         spec.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_PLANE,
             size=[0, 0, 1],
             pos=[0, 0, table_height],
             margin=TABLE_MARGIN,
         )
+        for corner, inward in zip(() if site.walls is None else site.walls, (1, -1), strict=False):
+            for normal in inward * np.eye(3):
+                spec.worldbody.add_geom(
+                    type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], pos=corner, zaxis=normal
+                )
         boxes = [(spec.worldbody, box, margin) for box in obstacles]
         if carried is not None:
             boxes.append((spec.body(TCP_FRAME), carried, 0.0))
@@ -64,9 +78,7 @@ class MotionPlanner:
 
     def is_clear(self, path: np.ndarray) -> bool:
         """Whether nothing touches anywhere along `path` (N, 7)."""
-        along = np.r_[0, np.abs(np.diff(path, axis=0)).max(1).cumsum()]
-        checked = np.linspace(0, along[-1], 2 + int(along[-1] / CHECK_STEP))
-        dense = np.column_stack([np.interp(checked, along, joint) for joint in path.T])
+        dense = sample_path(path, CHECK_STEP)
         # A coarse pass first finds most collisions at a tenth of the cost.
         return all(map(self.is_free, dense[::10])) and all(map(self.is_free, dense))
 
@@ -75,7 +87,7 @@ class MotionPlanner:
     ) -> list[np.ndarray]:
         """Collision-free and clearly different ways to reach a pose, the nearest first."""
         kept: list[np.ndarray] = []
-        for joints in kinematics.solutions(T_base_tcp, near):
+        for joints in kinematics.solutions(T_base_tcp, near, self._limits):
             if all(np.abs(joints - other).max() > 0.3 for other in kept) and self.is_free(joints):
                 kept.append(joints)
                 if len(kept) == most:
@@ -93,7 +105,7 @@ class MotionPlanner:
             if route := next(filter(None, map(self._checked, [[start, goal], *raised])), None):
                 return route
         found = (
-            detour(start, goals[0], self.is_free, CHECK_STEP)
+            detour(start, goals[0], self.is_free, CHECK_STEP, self._limits)
             if goals and self.is_free(start)
             else None
         )
@@ -105,7 +117,7 @@ class MotionPlanner:
 
     def line(self, start: np.ndarray, T_base_tcp: np.ndarray) -> np.ndarray | None:
         """A clear path on which the hand moves straight."""
-        path = kinematics.straight_line(start, T_base_tcp)
+        path = kinematics.straight_line(start, T_base_tcp, self._limits)
         return path if path is not None and self.is_clear(path) else None
 
     def retreat(self, start: np.ndarray) -> np.ndarray | None:

@@ -29,10 +29,10 @@ class Box:
         return Box.between(points.min(0), points.max(0))
 
 
-def columns(voxels: np.ndarray, table_height: float) -> list[Box]:
+def columns(voxels: np.ndarray, table_height: float, pitch: float = VOXEL) -> list[Box]:
     """Boxes from the table up to the voxels (N, 3), since a camera sees little of what is below."""
     tops: dict[tuple[int, int], int] = {}
-    for x, y, z in np.floor(voxels / VOXEL).astype(int).tolist():
+    for x, y, z in np.floor(voxels / [pitch, pitch, VOXEL]).astype(int).tolist():
         tops[x, y] = max(z | 1, tops.get((x, y), z | 1))
     boxes = []
     # Neighbours along y whose heights round to the same make one box.
@@ -41,5 +41,5 @@ def columns(voxels: np.ndarray, table_height: float) -> list[Box]:
     ):
         ys = [y for _, (_, y) in run]
         low, high = np.array([x, ys[0], table_height / VOXEL]), np.array([x, ys[-1], top]) + 1
-        boxes.append(Box.between(VOXEL * low, VOXEL * high))
+        boxes.append(Box.between(low * [pitch, pitch, VOXEL], high * [pitch, pitch, VOXEL]))
     return boxes

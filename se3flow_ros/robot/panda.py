@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 import mujoco
 import numpy as np
 
-from se3flow_ros.frames.poses import invert, make_pose
+from se3flow_ros.frames.poses import invert, make_pose, shift, to_quaternion
 from se3flow_ros.robot import hand
 
 BASE_FRAME = "panda_link0"
@@ -32,16 +32,21 @@ def urdf(scheme: str = "") -> str:
     return text.replace("package://", f"{scheme}{share}/")
 
 
-def panda_spec() -> mujoco.MjSpec:
-    """The robot alone. Its first nine joints are the arm's and the fingers'."""
+def panda_spec(T_tcp_camera: np.ndarray = T_TCP_CAMERA) -> mujoco.MjSpec:
+    """The robot alone. Its first nine joints are the arm's and the fingers'.
+
+    The camera's body is a ZED Mini's, with its left lens at `T_tcp_camera`.
+    """
     options = '<mujoco><compiler fusestatic="false" strippath="false"/></mujoco>'
     spec = mujoco.MjSpec.from_string(urdf().replace("</robot>", options + "</robot>"))
     spec.compiler.discardvisual = False
     for geom in spec.geoms:
         geom.rgba = [0.92, 0.92, 0.9, 1]
+    position, xyzw = to_quaternion(T_tcp_camera @ invert(T_TCP_CAMERA) @ shift(*hand.CAMERA_CENTRE))
     spec.body(TCP_FRAME).add_geom(
         type=mujoco.mjtGeom.mjGEOM_BOX,
-        pos=hand.CAMERA_CENTRE,
+        pos=position,
+        quat=np.roll(xyzw, 1),
         size=hand.CAMERA_HALF_SIZE,
         rgba=[0.1, 0.1, 0.1, 1],
     )

@@ -1,9 +1,6 @@
 """Frames, masks and camera calibrations from files."""
 
 import json
-import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +9,10 @@ import yaml
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import invert, make_pose
 from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
+from se3flow_ros.storage import reading
 
 
 def read_frame(rgb: Path, depth: Path, camera: Path, depth_scale: float | None = None) -> Frame:
@@ -104,27 +101,3 @@ class CameraFile:
         if len({(str(one.get("cam_K")), one.get("depth_scale")) for one in entries.values()}) != 1:
             raise ValueError(f"its cameras differ, and none is listed for the image '{image_name}'")
         return dict(next(iter(entries.values())))
-
-
-@contextmanager
-def reading(what: str, path: Path) -> Iterator[None]:
-    """Gives any error in reading a file the file's name."""
-    if not path.is_file():
-        raise Se3FlowError(f"The {what} {path} does not exist.")
-    if not path.stat().st_size:
-        raise Se3FlowError(f"The {what} {path} is empty.")
-    try:
-        yield
-    except KeyError as error:
-        raise Se3FlowError(f"The {what} {path} lacks {error}.") from error
-    except (
-        Se3FlowError,
-        OSError,
-        EOFError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        pickle.UnpicklingError,
-        yaml.YAMLError,
-    ) as error:
-        raise Se3FlowError(f"The {what} {path} cannot be used: {error}") from error

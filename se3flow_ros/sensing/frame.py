@@ -47,6 +47,17 @@ class Intrinsics:
             raise Se3FlowError(f"The lens model '{lens}' is not supported. Rectify the images.")
         return Intrinsics(np.array(matrix, dtype=float).reshape(3, 3), size, coefficients[:8])
 
+    def check_image(self, shape: tuple[int, ...]) -> None:
+        """Refuse an image of a (height, width) that this calibration is not for."""
+        if self.size is not None:
+            _check_size("camera calibration", self.size, shape)
+        (height, width), (cx, cy) = shape, self.K[:2, 2]
+        if not (0.25 * width < cx < 0.75 * width and 0.25 * height < cy < 0.75 * height):
+            raise Se3FlowError(
+                f"The camera's principal point suggests images of about {2 * cx:.0f}x{2 * cy:.0f}, "
+                f"but the colour image is {width}x{height}. Use the calibration for this size."
+            )
+
     def distort(self, pixels: np.ndarray) -> np.ndarray:
         """Where the lens puts what an ideal pinhole would show at `pixels` (..., 2)."""
         if not any(self.distortion):
@@ -72,24 +83,20 @@ class Frame:
 
     def __post_init__(self) -> None:
         self.check_size("depth image", self.depth.shape)
-        if self.intrinsics.size is not None:
-            self.check_size("camera calibration", self.intrinsics.size)
-        height, width = self.depth.shape
-        cx, cy = self.intrinsics.K[:2, 2]
-        if not (0.25 < cx / width < 0.75 and 0.25 < cy / height < 0.75):
-            raise Se3FlowError(
-                f"The camera's principal point suggests images of about {2 * cx:.0f}x{2 * cy:.0f}, "
-                f"but the colour image is {width}x{height}. Use the calibration for this size."
-            )
+        self.intrinsics.check_image(self.colour.shape[:2])
 
     def check_size(self, what: str, shape: tuple[int, ...]) -> None:
         """Refuse something that should match the colour image pixel for pixel and does not."""
-        if tuple(shape) != self.colour.shape[:2]:
-            sizes = ["x".join(map(str, size[::-1])) for size in (shape, self.colour.shape[:2])]
-            raise Se3FlowError(
-                f"The {what} is {sizes[0]} but the colour image is {sizes[1]}. "
-                "They must be registered to each other and of one size."
-            )
+        _check_size(what, shape, self.colour.shape[:2])
+
+
+def _check_size(what: str, shape: tuple[int, ...], colour: tuple[int, ...]) -> None:
+    if tuple(shape) != colour:
+        sizes = ["x".join(map(str, size[::-1])) for size in (shape, colour)]
+        raise Se3FlowError(
+            f"The {what} is {sizes[0]} but the colour image is {sizes[1]}. "
+            "They must be registered to each other and of one size."
+        )
 
 
 class Camera(Protocol):

@@ -8,6 +8,7 @@ import numpy as np
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.robot import hand
+from se3flow_ros.robot.limits import PANDA
 from se3flow_ros.sim.world import World
 
 TICK = 0.02
@@ -15,7 +16,6 @@ TICK = 0.02
 REFLEX_ERROR = 0.08
 """Radians by which a joint may lag its command before that counts as a collision."""
 ACCELERATION = 4.0
-FINGER_SPEED = 0.05
 
 
 class SimArm:
@@ -24,7 +24,7 @@ class SimArm:
     def __init__(self, world: World, on_tick: Callable[[], None] = lambda: None) -> None:
         self._model, self._data, self._on_tick = world.model, world.data, on_tick
         self._target = self.joints()
-        self.faulted = False
+        self.fault = ""
 
     def joints(self) -> np.ndarray:
         """See `Arm`."""
@@ -34,8 +34,13 @@ class SimArm:
         """See `Arm`."""
         return float(self._data.qpos[7:9].sum())
 
+    def holding(self) -> bool:
+        """See `Arm`."""
+        return bool(self._data.ctrl[7] < 0) and self.finger_width() > hand.EMPTY_WIDTH
+
     def follow(self, path: np.ndarray, speed: float, stop: Event) -> None:
         """See `Arm`. Progress along the path has the least jerk."""
+        PANDA.check(path, self.joints(), speed)
         along = np.r_[0, np.abs(np.diff(path, axis=0)).max(1).cumsum()]
         # 1.875 and 5.77 are that profile's peak speed and acceleration over a unit move.
         seconds = max(1.875 * along[-1] / speed, np.sqrt(5.77 * along[-1] / ACCELERATION))
@@ -62,7 +67,7 @@ class SimArm:
 
     def recover(self) -> None:
         """See `Arm`."""
-        self.faulted = False
+        self.fault = ""
 
     def tick(self, target: np.ndarray | None = None) -> None:
         """Let one `TICK` pass, moving to `target` (7,) or holding still."""
@@ -76,21 +81,21 @@ class SimArm:
             mujoco.mj_step(self._model, self._data)
         self._target = target
         if np.abs(self.joints() - target).max() > REFLEX_ERROR:
-            self.faulted, self._target = True, self.joints()
+            self.fault, self._target = "The arm ran into something.", self.joints()
         self._on_tick()
 
     def _move_fingers(self, goal: float, stop: Event) -> None:
         start = self.finger_width() / 2
-        for position in np.linspace(start, goal, 2 + int(abs(goal - start) / FINGER_SPEED / TICK)):
+        for position in np.linspace(
+            start, goal, 2 + int(abs(goal - start) / hand.FINGER_SPEED / TICK)
+        ):
             self._check(stop)
             self._data.ctrl[7:] = position
             self.tick()
         self.wait(0.2, stop)
 
     def _check(self, stop: Event) -> None:
-        if self.faulted:
-            raise Se3FlowError(
-                "The arm ran into something. Clear it, then call arm/recover.", Code.FAULT
-            )
+        if self.fault:
+            raise Se3FlowError(f"{self.fault} Clear it, then call arm/recover.", Code.FAULT)
         if stop.is_set():
             raise Se3FlowError("Stopped on request.", Code.CANCELLED)

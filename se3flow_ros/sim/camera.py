@@ -34,7 +34,7 @@ class SimCamera:
         self._generator = torch.Generator().manual_seed(world.seed)
 
     def grab(self) -> Frame:
-        """See `Camera`. Unknown depth is NaN, as from the ZED SDK."""
+        """See `Camera`. As from the ZED SDK, unknown depth is NaN and too far is infinite."""
         colour = torch.from_numpy(self.picture("wrist"))
         grain = torch.randint(-3, 4, (*IMAGE_SIZE, 1), dtype=torch.int16, generator=self._generator)
         self._renderer.enable_depth_rendering()
@@ -42,10 +42,10 @@ class SimCamera:
         self._renderer.disable_depth_rendering()
         error_at_1m = self._disparity_error / (FOCAL_LENGTH * BASELINE)
         depth = self._scale * stereo_depth(true, error_at_1m, 8, 0.02, self._generator)[0]
-        unknown = (depth < DEPTH_RANGE[0]) | (true[0] > DEPTH_RANGE[1])
+        depth = depth.masked_fill(depth < DEPTH_RANGE[0], torch.nan)
         return Frame(
             (colour + grain).clamp(0, 255).byte().numpy(),
-            depth.masked_fill(unknown, torch.nan).numpy(),
+            depth.masked_fill(true[0] > DEPTH_RANGE[1], torch.inf).numpy(),
             self._intrinsics,
         )
 

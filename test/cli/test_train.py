@@ -128,7 +128,7 @@ def write_split(split, sight, truth):
     scene = split / "000001"
     for folder in (split.parent / "models", scene / "rgb", scene / "depth", scene / "mask_visib"):
         folder.mkdir(parents=True)
-    depth = np.nan_to_num(sight.frame.depth * 1000).astype(np.uint16)
+    depth = np.nan_to_num(sight.frame.depth * 1000, posinf=0).astype(np.uint16)
     left, top, right, bottom = Prompt.around(sight.mask).coordinates
     window = np.s_[top:bottom, left:right]
     K = sight.frame.intrinsics.K - [[0, 0, left], [0, 0, top], [0, 0, 0]]

@@ -40,7 +40,7 @@ def feed(probe, shown):
     frame = Frame(shown.frame.colour[WINDOW], shown.frame.depth[WINDOW], Intrinsics(K))
     arrays = {
         graph.COLOUR: (frame.colour[..., [2, 1, 0, 0]], "bgra8"),
-        graph.DEPTH: (np.nan_to_num(frame.depth * 1000).astype(np.uint16), "16UC1"),
+        graph.DEPTH: (np.nan_to_num(frame.depth * 1000, posinf=0).astype(np.uint16), "16UC1"),
         "objects/mug/mask": (shown.mask[WINDOW].astype(np.uint8), "mono8"),
     }
     outputs = {

@@ -155,6 +155,6 @@ def test_clutter_is_measured_and_avoided(prepared, mug_skills):
     with closing(Rig(world, mug_skills)) as rig:
         rig.picker.grasp("it", look_first=True)
     boxes = world.data.qpos[16:].reshape(3, 7)[:, :3]
-    gaps = np.linalg.norm(rig.senses.obstacles()[:, None] - boxes, axis=-1)
+    gaps = np.linalg.norm(rig.senses.measured().obstacles[:, None] - boxes, axis=-1)
     assert len(gaps) > 100 and np.mean(gaps.min(1) < 0.1) > 0.98
     assert rig.judge.lifted and not rig.judge.collisions

@@ -3,6 +3,7 @@ import pytest
 
 from se3flow_ros.frames.poses import make_pose, shift
 from se3flow_ros.robot import hand, kinematics, panda
+from se3flow_ros.robot.limits import PANDA
 from se3flow_ros.robot.motion import MotionPlanner
 from se3flow_ros.robot.obstacles import Box, columns
 
@@ -13,7 +14,7 @@ def pointing_down(x, y, z):
 
 def test_the_closed_form_agrees_with_the_urdf():
     links, rng = panda.Links(), np.random.default_rng(0)
-    for joints in rng.uniform(kinematics.LOWER, kinematics.UPPER, (20, 7)):
+    for joints in rng.uniform(PANDA.lower + 0.05, PANDA.upper - 0.05, (20, 7)):
         tree = {
             c: (p, T)
             for moving in (True, False)

@@ -78,6 +78,14 @@ class Mat:
 class Camera:
     _settings = None
 
+    @staticmethod
+    def get_sdk_version():
+        return "5.4.0"
+
+    @staticmethod
+    def get_device_list():
+        return [SimpleNamespace(serial_number=10_000_001)] * device.plugged
+
     def open(self, py_init):
         if device.holders or not (device.plugged or py_init._svo):
             return ERROR_CODE.CAMERA_NOT_DETECTED
