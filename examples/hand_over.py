@@ -30,6 +30,8 @@ latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 output = client.create_publisher(PoseArray, "/pick_waypoints", latched)
 poses = [grasp.pregrasp.pose, grasp.pose.pose, lifted]
 output.publish(PoseArray(header=grasp.pose.header, poses=poses))
-print(f"On /pick_waypoints: {1000 * grasp.width:.0f} mm wide, chance {grasp.chance:.0%}.", flush=True)
+print(
+    f"On /pick_waypoints: {1000 * grasp.width:.0f} mm wide, chance {grasp.chance:.0%}.", flush=True
+)
 with suppress(KeyboardInterrupt, ExternalShutdownException):
     rclpy.spin(client)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that the build, Open3D and headless MuJoCo lack.
+# Installs the Debian or Ubuntu packages that the build, the tests, Open3D and MuJoCo lack.
 set -euo pipefail
-wanted=(cmake g++ libegl1 libgl1 libgl1-mesa-dri libgomp1 libusb-1.0-0)
+wanted=(cmake g++ iproute2 libegl1 libgl1 libgl1-mesa-dri libgomp1 libusb-1.0-0)
 "$1" -c 'import ensurepip' 2>/dev/null || wanted+=(python3-venv)
 [ -f "$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] ||
   wanted+=(python3-dev)

@@ -1,7 +1,9 @@
 """The arm node. It alone moves the robot, one goal at a time. Imports no torch."""
 
+import multiprocessing
 import os
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -79,6 +81,7 @@ class ArmNode(BaseNode):
             markers.of_route(self._scene.header(), route)
         )
         self._gate = Gate(self, self._driver, self._picker.stop, config.enabled)
+        senses.absent = self._gate.watchdog.absent
         self._offer(action.MoveToView, "move_to_view", self._move_to_view, "pose", "view")
         self._offer(action.Grasp, "grasp", self._grasp, "pose", "view", "grasp")
         self._offer(action.MoveHand, "move_hand", self._move_hand)
@@ -141,21 +144,25 @@ def main() -> int:
 
 
 def _keep_hardware_local() -> None:
-    """Discovery is fixed when ROS starts, so the parameters are read in a start of their own."""
-    before = dict(os.environ)
-    graph.keep_local(get_package_share_path("se3flow_ros") / "config")
-    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    try:
-        reader = BaseNode("arm")
-        config = reader.config("arm", ArmConfig)
-        reader.destroy_node()
-    finally:
-        rclpy.shutdown()
+    """Discovery cannot change once ROS has started, so a child reads the parameters."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        config = child.submit(_read_config).result()
     if config.driver == "sim" or config.remote:
-        os.environ.clear()
-        os.environ.update(before)
-    elif "fastrtps" not in (middleware := rclpy.get_rmw_implementation_identifier()):
+        return
+    if "fastrtps" not in (middleware := rclpy.get_rmw_implementation_identifier()):
         raise Se3FlowError(
             f"Other machines can be kept out only with Fast DDS, and this is {middleware}. Use "
             "rmw_fastrtps_cpp, or guard the network yourself and launch with remote:=true."
         )
+    graph.keep_local(get_package_share_path("se3flow_ros") / "config")
+
+
+def _read_config() -> ArmConfig:
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_STATIC_PEERS="")
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    reader = BaseNode("arm")
+    try:
+        return reader.config("arm", ArmConfig)
+    finally:
+        reader.destroy_node()
+        rclpy.shutdown()

@@ -38,7 +38,8 @@ class Examiner(Visitor):
         self._joints = self.hear(JointState, "joint_states", 50)
         self._statuses: dict[str, Any] = {}
         self.input(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
-        self.linger(LISTEN_SECONDS)
+        if self.offers("/diagnostics") or any(map(self.offers, self.topics)):
+            self.linger(LISTEN_SECONDS)
 
     def findings(self) -> Iterator[Finding]:
         """In the order in which to mend them."""

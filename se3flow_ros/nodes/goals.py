@@ -70,7 +70,7 @@ class Gate:
         self._enabled = self._starts_enabled = enabled
         self._fault, self._name = "", ARM + uuid.uuid4().hex
         self.job: Job | None = None
-        self.heartbeat, self._watchdog = Heartbeat(node, self._name), Watchdog(node, self._watch)
+        self.heartbeat, self.watchdog = Heartbeat(node, self._name), Watchdog(node, self._watch)
         node.create_service(SetBool, "arm/enable", self._on_enable)
         node.create_service(
             Trigger,
@@ -90,7 +90,7 @@ class Gate:
             result.outcome = self._refusal(handle)
             if result.outcome.code == Code.OK:
                 self._stop.clear()
-                self._watchdog.forget()
+                self.watchdog.forget()
                 run, done = (
                     partial(task, handle.request, result),
                     Future(executor=self._node.executor),
@@ -124,7 +124,7 @@ class Gate:
         """Why the arm may not be enabled."""
         if self._fault:
             return f"{self._fault} Make it safe, then call arm/recover."
-        twins = [name for name in self._watchdog.alive() - {self._name} if name.startswith(ARM)]
+        twins = [name for name in self.watchdog.alive() - {self._name} if name.startswith(ARM)]
         if twins and self._driver.hardware:
             return "Another arm node takes the same goals. End it, or change ROS_DOMAIN_ID."
         return self._driver.hindrance
@@ -154,7 +154,7 @@ class Gate:
             self._end(Code.DISABLED, obstacle)
         if (job := self.job) is None or job.handle is None:
             return
-        dead = self._watchdog.dead(job.needs)
+        dead = self.watchdog.dead(job.needs)
         if nodes := sorted(dead - {job.needs[-1]}):
             self._end(Code.NOT_READY, f"Stopped, because the {nodes[0]} node has fallen silent.")
         elif dead or job.listeners - self._listeners(job.feedback_topic):

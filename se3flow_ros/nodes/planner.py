@@ -28,7 +28,7 @@ class PlannerNode(BaseNode, Generic[Planner]):
         self.markers = self.output(MarkerArray, MARKERS)
         self._planners: dict[tuple[str, str], Planner] = {}
         self._lock = threading.Lock()
-        self._heartbeat = Heartbeat(self, name)
+        self._heartbeat = Heartbeat(self)
 
     def close(self) -> None:
         """See `BaseNode`."""
@@ -40,6 +40,7 @@ class PlannerNode(BaseNode, Generic[Planner]):
 
     def work(self) -> None:
         """Make each object's planner before it is asked for."""
+        self._heartbeat.names.add(self.get_name())
         with self._lock:
             self._planners = {
                 entry: self._planners.get(entry)

@@ -31,6 +31,8 @@ class RemoteSenses:
     ) -> None:
         self._node, self._scene, self._pause, self._timeout = node, scene, pause, timeout
         self._stale = stale
+        self.absent: Callable[[str], bool] = lambda node: False
+        """Whether a node is known to be down."""
         self._views = node.create_client(srv.NextBestView, "next_best_view")
         self._grasps = node.create_client(srv.PlanGrasps, "plan_grasps")
 
@@ -77,17 +79,20 @@ class RemoteSenses:
 
     def rank_views(self, name: str, belief: Belief) -> list[View]:
         """See `Senses`."""
-        return [messages.from_view(view) for view in self._ask(self._views, name, belief).views]
+        return [
+            messages.from_view(view) for view in self._ask("view", self._views, name, belief).views
+        ]
 
     def plan_grasps(self, name: str, belief: Belief) -> list[Grasp]:
         """See `Senses`."""
         return [
-            messages.from_grasp(grasp) for grasp in self._ask(self._grasps, name, belief).grasps
+            messages.from_grasp(grasp)
+            for grasp in self._ask("grasp", self._grasps, name, belief).grasps
         ]
 
-    def _ask(self, client: Any, name: str, belief: Belief) -> Any:
+    def _ask(self, node: str, client: Any, name: str, belief: Belief) -> Any:
         silence = f"The service {client.srv_name} does not answer. Is its node running?"
-        self._wait(client.service_is_ready, silence)
+        self._wait(lambda: client.service_is_ready() and not self.absent(node), silence)
         message = messages.to_belief(self._scene.header(), name, belief)
         future = client.call_async(client.srv_type.Request(object=name, belief=message))
         try:

@@ -9,6 +9,8 @@ from typing import Any
 
 from std_msgs.msg import String
 
+from se3flow_ros.nodes.graph import PIPELINE
+
 HEARTBEAT = "heartbeat"
 PERIOD = 0.1
 MISSED = 10
@@ -47,17 +49,22 @@ class Watchdog:
         self._check = check
         self._missed: dict[str, int] = {}
         self._watched: set[str] = set()
+        self._ever: set[str] = set()
         node.input(String, HEARTBEAT, lambda beat: self._missed.update({beat.data: 0}), 50)
         node.every(PERIOD, self._count)
 
     def alive(self) -> set[str]:
         """The names that beat."""
-        return {name for name, missed in self._missed.items() if missed < MISSED}
+        return {name for name, missed in dict(self._missed).items() if missed < MISSED}
 
     def dead(self, names: Iterable[str]) -> set[str]:
         """Those of `names` that have beaten since `forget`, and no longer do."""
         self._watched |= self.alive().intersection(names)
         return self._watched - self.alive()
+
+    def absent(self, node: str) -> bool:
+        """Whether a node has beaten and no longer does. DDS may still offer its services."""
+        return node in self._ever and node not in self.alive()
 
     def forget(self) -> None:
         """Start a new watch."""
@@ -65,4 +72,5 @@ class Watchdog:
 
     def _count(self) -> None:
         self._missed = {name: n + 1 for name, n in self._missed.items() if n < MISSED}
+        self._ever |= self._missed.keys() & set(PIPELINE)
         self._check()

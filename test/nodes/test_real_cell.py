@@ -38,7 +38,9 @@ def cell(config, tmp_path_factory):
         }
 
         def start(*nodes):
-            return stack.enter_context(graph.running(nodes, config, ["parameters.yaml"], parameters))
+            return stack.enter_context(
+                graph.running(nodes, config, ["parameters.yaml"], parameters)
+            )
 
         probe = Probe(dict(start("camera", "pose", "view", "grasp", "arm")))
         stack.callback(probe.destroy_node)

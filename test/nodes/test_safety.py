@@ -54,7 +54,11 @@ class Operator(Probe):
             self.create_publisher(kind, topic, LATCHED).publish(message)
         beliefs = self.create_publisher(msg.Belief, "objects/mug/belief", 1)
         self.create_timer(
-            0.2, lambda: self.seeing and beliefs.publish(messages.to_belief(self.header(), "mug", self.belief))
+            0.2,
+            lambda: (
+                self.seeing
+                and beliefs.publish(messages.to_belief(self.header(), "mug", self.belief))
+            ),
         )
         self.create_service(srv.PlanGrasps, "plan_grasps", self._plan)
         self.next(self.joints)
@@ -190,7 +194,9 @@ def test_cancel_stops_within_100_ms_in_each_phase(ready, phase):
     ready.wait(lambda: phase in phases, phase)
     if travels := phase in PHASES[2:6]:
         before = np.array(ready.server("status")["joints"])
-        ready.wait(lambda: np.abs(ready.server("status")["joints"] - before).max() > 0.003, "motion")
+        ready.wait(
+            lambda: np.abs(ready.server("status")["joints"] - before).max() > 0.003, "motion"
+        )
     asked = time.monotonic()
     goal.cancel_goal_async()
     assert ready.outcome(goal).code == Code.CANCELLED and phases[-1] == phase
@@ -244,7 +250,9 @@ def test_the_user_stop_or_a_second_arm_node_disarms(ready):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_the_arm_stops_when_its_commander_ends(config, mug, ready, how):
-    ready.run(action.MoveHand, "move_hand", pose=ready.pose(shift(y=0.45, z=0.1) @ rim(ready.world)))
+    ready.run(
+        action.MoveHand, "move_hand", pose=ready.pose(shift(y=0.45, z=0.1) @ rim(ready.world))
+    )
     with subprocess.Popen([sys.executable, "-c", COMMANDER], stdout=subprocess.PIPE) as commander:
         ready.until(moving=True)
         commander.send_signal(how)

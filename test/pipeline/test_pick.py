@@ -107,15 +107,15 @@ def test_an_object_too_wide_is_refused_before_any_motion(prepared):
 
 
 @pytest.mark.parametrize(
-    "phase", ["planning", "moving", "approaching", "closing", "lifting", "holding"]
+    "phase", ["opening", "moving", "approaching", "closing", "lifting", "holding"]
 )
 def test_cancel_stops_the_arm_in_every_phase(rig, phase):
     ticks = []
 
     def cancel_soon():
-        if rig.phases[-1] == phase or phase == "planning":
+        if rig.phases[-1] == phase:
             ticks.append(rig.world.data.qpos[:9].copy())
-            if len(ticks) == (1 if phase == "planning" else 15):
+            if len(ticks) == (1 if phase == "opening" else 15):
                 rig.picker.stop.set()
 
     rig.on_tick = cancel_soon
