@@ -91,7 +91,8 @@ class Calibrator:
         for number, angle in enumerate(np.linspace(0, 2 * np.pi, VIEWS, endpoint=False)):
             tilt = _pose([22 * np.cos(angle), 22 * np.sin(angle), 0])
             roll = _pose([0, 0, 25 * np.sin(2 * angle)])
-            back = shift(z=-distance * (1 + 0.2 * (number % 2)))
+            # Only a change of distance tells the board's size from the camera's place.
+            back = shift(z=-distance * (1 + 0.35 * (number % 2)))
             self._visit(make_pose(aimed, centre) @ tilt @ roll @ back @ invert(rough.T_tcp_camera))
         self._visit(origin)
 

@@ -1,5 +1,8 @@
 """Six nodes in six processes. The tests share one world, and the last of them moves the mug."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
@@ -68,6 +71,23 @@ def test_the_services_answer_without_moving_the_arm(probe):
     grasp = settled(probe, srv.PlanGrasps, "plan_grasps").grasps[0]
     assert grasp.chance > 0.8 and grasp.pregrasp.pose.position.z > grasp.pose.pose.position.z
     assert np.allclose(posture(probe), World(SEED).data.qpos[:7], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("subscribe", "in panda_link0"),
+        ("view", "leaves a trace"),
+        ("grasp", "Planned"),
+        ("hand_over", "/pick_waypoints"),
+    ],
+)
+def test_the_examples_work_and_move_nothing_unasked(probe, config, name, words):
+    command = [sys.executable, config.parent / f"examples/{name}.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
+        found = any(words in line for line in example.stdout)
+        example.terminate()
+    assert found and np.allclose(posture(probe), World(SEED).data.qpos[:7], atol=1e-3)
 
 
 def test_bad_requests_say_what_is_wrong(probe):

@@ -158,3 +158,26 @@ def test_clutter_is_measured_and_avoided(prepared, mug_skills):
     gaps = np.linalg.norm(rig.senses.measured().obstacles[:, None] - boxes, axis=-1)
     assert len(gaps) > 100 and np.mean(gaps.min(1) < 0.1) > 0.98
     assert rig.judge.lifted and not rig.judge.collisions
+
+
+def test_unseen_space_beside_the_object_is_looked_at_before_the_hand_enters_it(rig):
+    grab = rig.camera.grab
+
+    def only_the_mug():
+        frame = grab()
+        return replace(frame, depth=np.where(rig.camera.true_mask(), frame.depth, np.nan))
+
+    rig.camera.grab = only_the_mug
+    belief, rig.camera.grab = rig.senses.look("it"), grab
+    with pytest.raises(Se3FlowError) as caught:
+        rig.picker.grasp("it", look_first=False, belief=belief)
+    assert caught.value.code == Code.UNSEEN and "moving" not in rig.phases
+    _, views = rig.picker.grasp("it", look_first=True, belief=belief)
+    assert views >= 1 and rig.judge.lifted
+
+
+def test_an_object_that_moves_meanwhile_is_not_approached(rig):
+    belief = rig.senses.look("it")
+    moved = {"it": belief.transformed(shift(y=0.08))}
+    rig.on_tick = lambda: setattr(rig.senses, "known", lambda: moved)
+    assert "has moved" in str(rig.refusal(belief=belief)) and "approaching" not in rig.phases
