@@ -18,6 +18,9 @@ LEAST_TURN_DEG = 4.0
 WORST_RESIDUAL_PX = 8.0
 ARM_ERROR, ARM_ERROR_DEG = 0.001, 0.1
 """What the arm's own kinematics are taken to add, away from the poses of the calibration."""
+SLIP = [0.001] * 3 + [0.0005] * 3
+"""Radians and metres by which each pose of the arm is taken to be off."""
+CORNER_ERROR_PX = 0.3
 DELAYS = np.arange(-0.2, 0.4501, 0.005)
 
 Sight = tuple[np.ndarray, Corners]
@@ -104,15 +107,26 @@ def latency(
 
 def _refine(start: Mount, sights: Sequence[Sight]) -> Mount:
     def moved(x: np.ndarray) -> Mount:
-        steps = make_pose(
-            Rotation.from_rotvec(x[:6].reshape(2, 3)).as_matrix(), x[6:12].reshape(2, 3)
-        )
-        scale = start.scale * float(np.exp(x[12]))
-        return Mount(start.T_tcp_camera @ steps[0], start.T_base_board @ steps[1], scale)
+        mount, board = start.T_tcp_camera @ _twist(x[:6]), start.T_base_board @ _twist(x[6:12])
+        return Mount(mount, board, start.scale * float(np.exp(x[12])))
 
     def misses(x: np.ndarray) -> np.ndarray:
-        return moved(x).misses(sights).ravel()
+        mount = moved(x)
+        return np.concatenate([W @ mount.misses([sight]).ravel() for W, sight in weighted])
 
     if not np.isfinite(start.T_tcp_camera).all():
         return start
-    return moved(least_squares(misses, np.zeros(13), loss="soft_l1", ftol=1e-6, x_scale="jac").x)
+    weighted = [(_whitening(start, sight), sight) for sight in sights]
+    return moved(least_squares(misses, np.zeros(13), ftol=1e-5, x_scale="jac").x)
+
+
+def _whitening(mount: Mount, sight: Sight) -> np.ndarray:
+    """All of a view's corners miss when the arm is not quite where it says. That counts once."""
+    (hand, seen), here = sight, mount.misses([sight])
+    slips = [mount.misses([(hand @ _twist(slip), seen)]) - here for slip in np.diag(SLIP)]
+    ways, sizes, _ = np.linalg.svd(np.reshape(slips, (6, -1)).T / CORNER_ERROR_PX, False)
+    return np.asarray(np.eye(len(ways)) - ways * (1 - 1 / np.hypot(1, sizes)) @ ways.T)
+
+
+def _twist(x: np.ndarray) -> np.ndarray:
+    return make_pose(cv2.Rodrigues(x[:3])[0], x[3:])
