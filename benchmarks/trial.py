@@ -58,13 +58,13 @@ class Trial:
         self.record = record = {"code": "OK", "views": 0}
         execute = self.picker.execute
 
-        def noting(name, belief, grasps):
+        def noting(name, belief, grasps, force=0.0):
             cell = self.cell(belief)
             grasp = next((g for g in grasps if cell.route_to_grasp(name, g, LIFT)), grasps[0])
             record.update(
                 chance=grasp.chance, source=grasp.source, side=bool(grasp.pose[2, 2] > -0.7)
             )
-            return execute(name, belief, [grasp])
+            return execute(name, belief, [grasp], force)
 
         self.picker.execute = noting
         self.senses.on_sighting = lambda _: record.update(views=record["views"] + 1)
