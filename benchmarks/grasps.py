@@ -202,6 +202,7 @@ def main():
     parser.add_argument("--trials", type=int)
     parser.add_argument("--tuning", action="store_true", help="other seeds and other objects")
     parser.add_argument("--part", default="0/1", help="a share of the trials, for each process")
+    parser.add_argument("--only", nargs="+", metavar="CONDITION", help="leave out the others")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     journal, suites = args.out / f"{args.suite}.jsonl", Suites(args.objects, args.out, args.tuning)
@@ -220,7 +221,7 @@ def main():
         row = {
             "seed": seed,
             "object": name,
-            "conditions": {k: trial.run(v) for k, v in tried.items()},
+            "conditions": {k: trial.run(v) for k, v in tried.items() if k in (args.only or tried)},
         }
         trial.camera.close()
         with journal.open("a") as file:

@@ -8,6 +8,7 @@ from se3flow_ros.adapters.franka_link import FrankaConfig
 from se3flow_ros.adapters.zed import ZedConfig
 from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.grasping.planner import GraspConfig
+from se3flow_ros.nodes import parameters
 from se3flow_ros.nodes.arm import ArmConfig
 from se3flow_ros.nodes.camera import CameraConfig
 from se3flow_ros.nodes.mask import MaskConfig
@@ -41,6 +42,7 @@ GROUPS = {
     "sim": SimConfig,
 }
 
+assert tuple(GROUPS) == parameters.GROUPS
 print("# Every parameter with its default, from scripts/write_parameters.py. Copy what you change")
 print('# into a file of your own and pass that as params:=FILE. [""] is an empty list.')
 print("/**:\n  ros__parameters:")

@@ -1,5 +1,7 @@
 """The errors that a user can mend."""
 
+import difflib
+from collections.abc import Iterable
 from enum import IntEnum
 
 
@@ -35,3 +37,10 @@ class NotFound(Se3FlowError):
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason, Code.NOT_FOUND)
+
+
+def nearest(name: str, known: Iterable[str], likeness: float = 0.0) -> str:
+    """The known name that a misspelt one most likely means; empty if none is that alike."""
+    by_lower = {one.lower(): one for one in known}
+    found = difflib.get_close_matches(name.lower(), by_lower, 1, likeness)
+    return by_lower[found[0]] if found else ""

@@ -51,6 +51,8 @@ def to_arrays(network: torch.nn.Module) -> dict[str, np.ndarray]:
 
 def from_arrays(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None:
     """Load weights and freeze the network."""
+    if not all(np.isfinite(value).all() for value in arrays.values()):
+        raise ValueError("some weights are not finite")
     network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
     network.eval().requires_grad_(False)
 

@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.history import TransformHistory
-from se3flow_ros.sensing.files import CameraFile
+from se3flow_ros.sensing.camera_file import CameraFile
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.messages import (
     STAMP_TOLERANCE,
@@ -87,7 +87,7 @@ class Bag:
             infos = registered("info")
             beside = [t for t in infos if self._colour.startswith(t.rpartition("/")[0] + "/")]
             topic = _choose("info", names.info_topic, kinds["info"], beside or infos)
-            self._intrinsics = from_info(firsts[topic])
+            self._intrinsics = from_info(firsts[topic], self._colour)
         self._history = TransformHistory(math.inf)
         self.fixed_frame = self._read_transforms(names.fixed_frame.lstrip("/"))
         """In which the camera's poses are; empty if the bag does not say how it moves."""

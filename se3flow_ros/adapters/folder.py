@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from se3flow_ros.errors import Se3FlowError
-from se3flow_ros.sensing.files import CameraFile, read_images
+from se3flow_ros.sensing.camera_file import CameraFile
+from se3flow_ros.sensing.files import read_images
 from se3flow_ros.tracking.report import Shot
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".npy"}

@@ -48,9 +48,7 @@ def load_field(folder: Path, model: PreparedObject) -> DistanceField:
     """The frozen field of this object, on the object's device."""
     if not (path := folder / FIELD_FILE).exists():
         raise Se3FlowError(f"{folder} has no neural SDF yet. Run `se3flow train --only-sdf` on it.")
-    arrays, facts = FORMAT.read(path)
-    if facts["fingerprint"] != model.fingerprint:
-        raise Se3FlowError(f"{path} was trained for another mesh. Move it away and train again.")
-    field = DistanceField()
-    from_arrays(field, arrays)
+    with FORMAT.opening(path) as (arrays, facts):
+        model.check_fingerprint(facts["fingerprint"], path)
+        from_arrays(field := DistanceField(), arrays)
     return field.to(model.device)

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from se3flow_ros.evaluation.preview import PREVIEW_FILE, save_preview
 from se3flow_ros.objects.mesh import read_mesh
-from se3flow_ros.objects.onboard import onboard
 
 
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Prepare the object and say what was found."""
-    model = onboard(read_mesh(args.mesh, args.units), args.symmetry)
+    parts = read_mesh(args.mesh, args.units)
+    # These take seconds to import, for which a bad file should not wait.
+    from se3flow_ros.evaluation.preview import PREVIEW_FILE, save_preview
+    from se3flow_ros.objects.onboard import onboard
+
+    model = onboard(parts, args.symmetry)
     model.save(args.out)
     size = (model.points.amax(0) - model.points.amin(0)).tolist()
     facts = [

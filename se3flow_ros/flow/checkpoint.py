@@ -25,11 +25,10 @@ def load_flow(path: Path, model: PreparedObject) -> PoseFlow:
     """The frozen flow of this object, on the object's device."""
     if not path.exists():
         raise Se3FlowError(f"{path.parent} has no flow yet. Run `se3flow train` on it first.")
-    arrays, facts = FORMAT.read(path)
-    if facts["fingerprint"] != model.fingerprint:
-        raise Se3FlowError(f"{path} was trained for another mesh. Move it away and train again.")
-    flow = PoseFlow(FlowConfig(**facts["config"]))
-    from_arrays(flow, arrays)
+    with FORMAT.opening(path) as (arrays, facts):
+        model.check_fingerprint(facts["fingerprint"], path)
+        flow = PoseFlow(FlowConfig(**facts["config"]))
+        from_arrays(flow, arrays)
     return flow.to(model.device)
 
 

@@ -1,6 +1,5 @@
 """Where the camera sits on the hand, and the file that says so."""
 
-import difflib
 import math
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,8 +9,9 @@ import numpy as np
 import yaml
 from scipy.spatial.transform import Rotation
 
+from se3flow_ros.errors import nearest
 from se3flow_ros.frames.poses import make_pose
-from se3flow_ros.storage import reading, replacing
+from se3flow_ros.storage import read_text, reading, replacing
 
 VERSION = 1
 FARTHEST = 3.0
@@ -43,7 +43,7 @@ class HandEye:
     def load(path: Path) -> "HandEye":
         """From a file of ours, or one that was written by hand in the same form."""
         with reading("calibration", path):
-            facts = dict(yaml.safe_load(path.read_bytes()))
+            facts = dict(yaml.safe_load(read_text(path)))
             if (version := int(facts.pop("version", VERSION))) > VERSION:
                 raise ValueError(
                     f"it has format version {version}, but this release reads up to {VERSION}. "
@@ -51,8 +51,8 @@ class HandEye:
                 )
             names = [field.name for field in fields(HandEye)]
             for key in facts.keys() - set(names):
-                [nearest] = difflib.get_close_matches(str(key), [*names, "version"], 1, 0)
-                raise ValueError(f"it has the key '{key}'. Is '{nearest}' meant?")
+                meant = nearest(str(key), [*names, "version"])
+                raise ValueError(f"it has the key '{key}'. Is '{meant}' meant?")
             numbers = {name: float(facts[name]) for name in names[3:] if name in facts}
             if not all(0 <= number < math.inf for number in numbers.values()):
                 raise ValueError("its errors and latency must be finite and not negative.")

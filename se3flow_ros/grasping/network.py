@@ -83,7 +83,7 @@ def save_grasp_flow(path: Path, flow: GraspFlow, report: dict[str, Any]) -> None
 
 def load_grasp_flow(device: torch.device, path: Path = SHIPPED_WEIGHTS) -> GraspFlow:
     """A frozen grasp flow."""
-    arrays, facts = FORMAT.read(path)
-    flow = GraspFlow(GraspFlowConfig(**facts["config"]))
-    from_arrays(flow, arrays)
+    with FORMAT.opening(path) as (arrays, facts):
+        flow = GraspFlow(GraspFlowConfig(**facts["config"]))
+        from_arrays(flow, arrays)
     return flow.to(device)

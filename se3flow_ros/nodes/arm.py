@@ -15,7 +15,7 @@ from visualization_msgs.msg import MarkerArray
 from se3flow_ros import action
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.nodes import graph, markers, messages
-from se3flow_ros.nodes.base import BaseNode, spin
+from se3flow_ros.nodes.base import BaseNode, spin, start_ros
 from se3flow_ros.nodes.goals import Driver, Gate
 from se3flow_ros.nodes.scene import Scene
 from se3flow_ros.nodes.senses import RemoteSenses
@@ -159,7 +159,7 @@ def _keep_hardware_local() -> None:
 
 def _read_config() -> ArmConfig:
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_STATIC_PEERS="")
-    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    start_ros(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     reader = BaseNode("arm")
     try:
         return reader.config("arm", ArmConfig)

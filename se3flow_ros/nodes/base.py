@@ -1,5 +1,6 @@
 """What all nodes share: parameters, a worker thread, diagnostics, and a clean start and end."""
 
+import re
 import sys
 import threading
 import time
@@ -27,7 +28,8 @@ from rclpy.task import Future
 
 from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.msg import Outcome
-from se3flow_ros.nodes.parameters import Config, from_values, meanings
+from se3flow_ros.nodes.parameter_files import mended
+from se3flow_ros.nodes.parameters import Config, from_values, meanings, strangers
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OVERRIDABLE = QoSOverridingOptions(
@@ -47,13 +49,15 @@ class BaseNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        if unused := strangers(self._parameter_overrides):
+            self.get_logger().warning(f"These are no parameters of ours: {', '.join(unused)}.")
         self.stopping = threading.Event()
         self.wake = threading.Event()
         """Set it when there is something for `work` to do."""
         self.facts: dict[str, str] = {}
         """Published with the diagnostics."""
         self._problems: dict[str, tuple[str, float]] = {}
-        self._logged: set[str] = set()
+        self._logged: set[tuple[str, str]] = set()
         self._diagnostics = self.output(DiagnosticArray, "/diagnostics")
         # Under `use_sim_time` the node's own clock stands still while a bag is paused.
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -195,10 +199,12 @@ class BaseNode(Node):
 
     def _diagnose(self) -> None:
         problems = dict(self._problems)
-        self._logged &= problems.keys()
+        self._logged = {entry for entry in self._logged if entry[0] in problems}
         for subject, (message, since) in problems.items():
-            if subject not in self._logged and time.monotonic() - since > PATIENCE:
-                self._logged.add(subject)
+            # A lasting problem is logged again when its cause changes, but not for its numbers.
+            entry = subject, re.sub(r"[-+.\de]+", "", message)[:40]
+            if entry not in self._logged and time.monotonic() - since > PATIENCE:
+                self._logged.add(entry)
                 self.get_logger().warning(f"{subject}: {message}")
         status = DiagnosticStatus(
             name=self.get_fully_qualified_name(),
@@ -212,12 +218,21 @@ class BaseNode(Node):
         self._diagnostics.publish(report)
 
 
+def start_ros(**options: Any) -> None:
+    """`rclpy.init`, for this program's arguments."""
+    with mended(sys.argv) as arguments:
+        try:
+            rclpy.init(args=arguments, **options)
+        except RuntimeError as error:
+            raise Se3FlowError(f"ROS does not take the arguments or parameters: {error}") from error
+
+
 def spin(make: Callable[[], BaseNode], before: Callable[[], None] = lambda: None) -> int:
     """Run a node until it is told to end. Bad parameters exit 2."""
     started = False
     try:
         before()
-        rclpy.init()
+        start_ros()
         started = True
         node = make()
     except Se3FlowError as error:

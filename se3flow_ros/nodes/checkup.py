@@ -82,7 +82,7 @@ class Examiner(Visitor):
     def _frame(self, colour: Any, depth: Any, info: Any) -> Finding:
         stamps = [np.array([seconds(m.header) for _, m in heard]) for heard in self._camera[:2]]
         try:
-            frame = Frame(from_colour(colour), from_depth(depth), from_info(info))
+            frame = Frame(from_colour(colour), from_depth(depth), from_info(info, self.topics[0]))
             self.transforms.check_registered(colour.header.frame_id, depth.header.frame_id)
         except Se3FlowError as error:
             return Finding("encodings", "fault", str(error))

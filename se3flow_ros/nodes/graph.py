@@ -86,10 +86,16 @@ def _discover_locally() -> None:
 
 @contextmanager
 def running(
-    nodes: Sequence[str], config: Path, files: Sequence[str], parameters: Mapping[str, Any]
+    nodes: Sequence[str],
+    config: Path,
+    files: Sequence[str],
+    parameters: Mapping[str, Any],
+    remappings: Mapping[str, str] = {},
 ) -> Iterator[dict[str, subprocess.Popen[bytes]]]:
     """Each node in its own process, where there is no `ros2 launch`. `files` are in `config`."""
     arguments = ["--ros-args", "-r", f"__ns:=/{NAMESPACE}"]
+    for old, new in remappings.items():
+        arguments += ["-r", f"{old}:={new}"]
     for file in files:
         arguments += ["--params-file", str(config / file)]
     for name, value in parameters.items():

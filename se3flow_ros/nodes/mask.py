@@ -19,6 +19,7 @@ from se3flow_ros.nodes.images import to_image
 from se3flow_ros.nodes.objects import ObjectList, topic
 from se3flow_ros.nodes.parameters import ComputeConfig
 from se3flow_ros.nodes.segmenter import SEGMENT
+from se3flow_ros.nodes.watchdog import Heartbeat
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.sensing.messages import from_colour
@@ -63,6 +64,11 @@ class MaskNode(BaseNode):
         self.sensor_input(Image, COLOUR, self._on_image)
         self.serve(srv.Prompt, "prompt", self._on_prompt)
         self.serve_slowly(srv.Segment, SEGMENT, self._on_segment)
+        self._heartbeat = Heartbeat(self, "mask")
+
+    def close(self) -> None:
+        """See `BaseNode`."""
+        self._heartbeat.end()
 
     def work(self) -> None:
         """Mask the prompted objects in the images they were prompted in, and those followed."""

@@ -12,6 +12,7 @@ from se3flow_ros.errors import Code, Se3FlowError
 from se3flow_ros.nodes.base import BaseNode
 from se3flow_ros.nodes.images import to_image
 from se3flow_ros.nodes.messages import raise_unless_ok
+from se3flow_ros.nodes.watchdog import Watchdog
 from se3flow_ros.sensing.sam2 import Prompt
 
 SEGMENT = "segment"
@@ -23,10 +24,11 @@ class RemoteSegmenter:
 
     def __init__(self, node: BaseNode) -> None:
         self._node, self._client = node, node.create_client(srv.Segment, SEGMENT)
+        self._watchdog = Watchdog(node)
 
     def ready(self) -> bool:
         """Whether a mask node is running."""
-        return bool(self._client.service_is_ready())
+        return bool(self._client.service_is_ready()) and not self._watchdog.absent("mask")
 
     def mask(self, colour: np.ndarray, prompt: Prompt) -> np.ndarray:
         """See `Segmenter`."""

@@ -56,6 +56,7 @@ class Shots:
         self._late, self._lock = dict.fromkeys(self._queues, 0), threading.Lock()
         self._fresh: deque[Any] = deque(maxlen=LAG)
         self._info: Any = None
+        self._colour_topic = node.resolve_topic_name(COLOUR)
         self._fault: Se3FlowError | None = None
         # The arm and the planners learn the camera's frame here, and so need none of its topics.
         self._lens, self._lens_output = "", node.output(String, LENS, LATCHED)
@@ -114,7 +115,7 @@ class Shots:
         header = Header(stamp=source.stamp, frame_id=self._output_frame or source.frame_id)
         T_output_camera = self._transforms.lookup(header.frame_id, source.frame_id, stamp)
         camera = self._camera(source.frame_id, header.frame_id, stamp)
-        frame = Frame(from_colour(colour), from_depth(depth), from_info(info))
+        frame = Frame(from_colour(colour), from_depth(depth), from_info(info, self._colour_topic))
         return Stamped(Shot(frame, stamp, *camera), source, header, T_output_camera)
 
     def _camera(self, lens: str, output: str, stamp: float) -> tuple[np.ndarray | None, bool]:

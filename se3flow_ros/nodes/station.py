@@ -47,7 +47,7 @@ class RemoteStation(Visitor):
         while self._images.popleft() is not taken:
             pass
         image, self._lens = taken[1], taken[1].header.frame_id
-        colour, intrinsics = from_colour(image), from_info(self._info[0][1])
+        colour, intrinsics = from_colour(image), from_info(self._info[0][1], self.topics[0])
         intrinsics.check_image(colour.shape[:2])
         return seconds(image.header), colour, intrinsics
 

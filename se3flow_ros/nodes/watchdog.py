@@ -45,7 +45,7 @@ class Heartbeat:
 class Watchdog:
     """Calls `check` every period. Silence is counted in periods that this node lived through."""
 
-    def __init__(self, node: Any, check: Callable[[], None]) -> None:
+    def __init__(self, node: Any, check: Callable[[], None] = lambda: None) -> None:
         self._check = check
         self._missed: dict[str, int] = {}
         self._watched: set[str] = set()

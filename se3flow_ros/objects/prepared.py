@@ -146,9 +146,17 @@ class PreparedObject:
         """The reverse of `centred`."""
         return poses.numpy() @ shift(*np.negative(self.centre))
 
+    def check_fingerprint(self, fingerprint: str, path: Path) -> None:
+        """Refuse the weights in `path` if they are not for this mesh."""
+        if fingerprint != self.fingerprint:
+            raise Se3FlowError(
+                f"{path} was trained for another mesh. Move it away and train again."
+            )
+
     def check_room(self, folder: Path) -> None:
-        """Refuse a folder in which this would orphan a flow or mix with other files."""
-        if (folder / FLOW_FILE).exists() and (folder / OBJECT_FILE).exists():
+        """Refuse a folder in which this would orphan weights or mix with other files."""
+        trained = [*folder.glob("*.safetensors"), *folder.glob("training/*.safetensors")]
+        if (folder / OBJECT_FILE).exists() and len(trained) > 1:
             if PreparedObject.load(folder).fingerprint != self.fingerprint:
                 raise Se3FlowError(
                     f"{folder} holds another mesh with trained weights. Choose another folder."
@@ -176,12 +184,18 @@ class PreparedObject:
     @staticmethod
     def load(folder: Path, device: torch.device | str = "cpu") -> PreparedObject:
         """Read a folder that `se3flow onboard` wrote."""
-        arrays, facts = FORMAT.read(folder / OBJECT_FILE)
-        for name, array in arrays.items():
-            dtype = torch.float32 if array.dtype.kind == "f" else torch.int32
-            facts[name] = torch.tensor(array, dtype=dtype, device=device)
-        facts["symmetry"] = Symmetry.from_json(facts["symmetry"])
-        return PreparedObject(**facts)
+        with FORMAT.opening(folder / OBJECT_FILE) as (arrays, facts):
+            for name, limit in (("grid", "points"), ("across", "points"), ("faces", "vertices")):
+                if not 0 <= arrays[name].min() <= arrays[name].max() < len(arrays[limit]):
+                    raise ValueError(f"`{name}` points past `{limit}`")
+            for name, array in arrays.items():
+                if not np.isfinite(array).all():
+                    raise ValueError(f"`{name}` is not finite")
+                dtype = torch.float32 if array.dtype.kind == "f" else torch.int32
+                facts[name] = torch.tensor(array, dtype=dtype)
+            facts["symmetry"] = Symmetry.from_json(facts["symmetry"])
+            model = PreparedObject(**facts)
+        return model.to(device)
 
     def _values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

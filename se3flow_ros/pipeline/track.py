@@ -77,7 +77,7 @@ class Tracker:
 
         A `binding` mask that does not show the object ends its track.
         """
-        self._subject(name).offer = Offer(shot, mask, binding)
+        self._subject(name).offer = Offer(shot, shot.frame.region(mask), binding)
 
     def await_mask(self, name: str, stamp: float) -> None:
         """A segmenter has appeared: give it a moment before searching for the object."""

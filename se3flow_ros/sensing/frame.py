@@ -10,6 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.sensing.pixels import object_mask
+
+MOST_PIXELS = 36_000_000
+"""An 8K image has 33 million."""
+
+
+def check_pixels(height: int, width: int) -> None:
+    """Refuse an image that is too large."""
+    if height * width > MOST_PIXELS:
+        raise Se3FlowError(
+            f"The image is {width}x{height}, and up to {MOST_PIXELS // 10**6} megapixels are "
+            "taken. Scale it down, and its camera matrix with it."
+        )
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,8 @@ class Intrinsics:
                 f"The camera matrix {K.tolist()} needs positive focal lengths. Is the camera "
                 "calibrated?"
             )
+        if not np.isfinite(self.distortion).all():
+            raise Se3FlowError("The lens's distortion coefficients must be finite.")
         if not np.allclose(K[2], [0, 0, 1]):
             raise Se3FlowError(
                 f"The camera matrix's last row is {K[2].tolist()}, not [0, 0, 1]. "
@@ -82,8 +97,21 @@ class Frame:
     intrinsics: Intrinsics
 
     def __post_init__(self) -> None:
+        if self.colour.dtype != np.uint8 or self.colour.shape[2:] != (3,):
+            raise Se3FlowError(
+                f"Colour must be (H, W, 3) uint8 RGB, not {self.colour.shape} {self.colour.dtype}."
+            )
+        if self.depth.dtype.kind != "f":
+            raise Se3FlowError(f"Depth must be floats in metres, not {self.depth.dtype}.")
+        check_pixels(*self.colour.shape[:2])
         self.check_size("depth image", self.depth.shape)
         self.intrinsics.check_image(self.colour.shape[:2])
+
+    def region(self, mask: np.ndarray) -> np.ndarray:
+        """(H, W) bool, from a mask of this frame in any form."""
+        region = object_mask(np.asarray(mask))
+        self.check_size("mask", region.shape)
+        return region
 
     def check_size(self, what: str, shape: tuple[int, ...]) -> None:
         """Refuse something that should match the colour image pixel for pixel and does not."""

@@ -1,14 +1,15 @@
 """What ROS's sensor messages hold, whether rclpy or a bag's reader made them."""
 
 import io
+import re
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from se3flow_ros.errors import Se3FlowError
 from se3flow_ros.frames.poses import from_quaternion
-from se3flow_ros.sensing.frame import Intrinsics
+from se3flow_ros.sensing.files import decode_colour, open_image
+from se3flow_ros.sensing.frame import Intrinsics, check_pixels
 from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
 
 STAMP_TOLERANCE = 0.02
@@ -32,6 +33,7 @@ def pixels(image: Any) -> np.ndarray:
     """(H, W, C), without a copy."""
     if image.encoding not in LAYOUTS:
         raise Se3FlowError(f"The encoding '{image.encoding}' is not one of {', '.join(LAYOUTS)}.")
+    check_pixels(image.height, image.width)
     kind, channels, _ = LAYOUTS[image.encoding]
     dtype = np.dtype((">" if image.is_bigendian else "<") + kind)
     pixel = channels * dtype.itemsize
@@ -49,7 +51,7 @@ def pixels(image: Any) -> np.ndarray:
 def from_colour(image: Any) -> np.ndarray:
     """(H, W, 3) RGB, of an `Image` or a `CompressedImage`."""
     if not hasattr(image, "encoding"):
-        return np.array(Image.open(io.BytesIO(image.data)).convert("RGB"))
+        return decode_colour(io.BytesIO(image.data))
     values, order = pixels(image), LAYOUTS[image.encoding][2]
     if order is None:
         raise Se3FlowError(f"The colour image is {image.encoding}. Are colour and depth swapped?")
@@ -58,8 +60,7 @@ def from_colour(image: Any) -> np.ndarray:
 
 def from_mask(image: Any) -> np.ndarray:
     """(H, W) bool."""
-    values = pixels(image)
-    return object_mask(values[..., 0] if values.shape[2] == 1 else values[..., :3].sum(-1))
+    return object_mask(pixels(image))
 
 
 def from_depth(image: Any, scale: float | None = None) -> np.ndarray:
@@ -69,15 +70,17 @@ def from_depth(image: Any, scale: float | None = None) -> np.ndarray:
     if "rvl" in image.format or "compressedDepth" not in image.format:
         raise Se3FlowError(f"Depth in the format '{image.format}' is not read. Use raw, or PNG.")
     # Twelve bytes come before the PNG. For floats they say how inverse depth was quantised.
-    values = np.array(Image.open(io.BytesIO(image.data[12:])))
+    values = np.array(open_image(io.BytesIO(image.data[12:])))
     if image.format.startswith("32FC1"):
         gain, offset = np.frombuffer(image.data[4:12], "<f4")
         values = np.where(values > 0, gain / (values - offset), 0.0)
     return depth_in_metres(values, scale)
 
 
-def from_info(info: Any) -> Intrinsics:
-    """Of a `CameraInfo`."""
+def from_info(info: Any, image_topic: str = "") -> Intrinsics:
+    """Of a `CameraInfo`. It also serves image_proc's rectified topics, for which P holds."""
+    if "rect" in re.split(r"[/_]", image_topic) and any(info.d) and info.p[0]:
+        return Intrinsics.of(np.reshape(info.p, (3, 4))[:, :3], (info.height, info.width), "", ())
     return Intrinsics.of(info.k, (info.height, info.width), info.distortion_model, info.d)
 
 

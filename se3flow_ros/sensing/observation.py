@@ -30,7 +30,7 @@ class Observation:
 
 def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.device) -> Observation:
     """Cut out an object of this diameter, or raise `NotFound` if the mask cannot hold it."""
-    frame.check_size("mask", mask.shape)
+    mask = frame.region(mask)
     rows, columns = np.nonzero(mask)
     if not len(rows):
         raise NotFound("The mask is empty.")

@@ -1,7 +1,6 @@
 """What decoded depth and mask pixels mean, whether they came from a file or a topic."""
 
 import numpy as np
-from scipy import ndimage
 
 from se3flow_ros.errors import Se3FlowError
 
@@ -18,17 +17,37 @@ def depth_in_metres(raw: np.ndarray, scale: float | None = None) -> np.ndarray:
 
 
 def object_mask(values: np.ndarray) -> np.ndarray:
-    """The one object in (H, W) `values`, whatever number marks it."""
-    if values.dtype == bool or np.count_nonzero(values) == (values == values.max()).sum():
-        return values > 0
-    if not values.any():
-        return values > 0
+    """(H, W) the one object in `values`, whatever number, colour or opacity marks it."""
+    if values.ndim == 3 and values.shape[2] >= 3:
+        colours = values[..., :3] @ np.array([1 << 16, 1 << 8, 1])
+        if values.shape[2] == 4 and np.ptp(opacity := values[..., 3]):
+            opaque = opacity > opacity.max() / 2
+            if not colours[opaque].all() and colours[opaque].any():
+                return object_mask(colours * opaque)
+            _check_one_label((colours + 1) * opaque)
+            return np.asarray(opaque)
+        _check_one_label(colours)
+        values = values[..., :3].max(-1)
+    elif values.ndim == 3:
+        values = values[..., 0]
+    if values.dtype == bool:
+        return values
+    top = values.max(initial=0)
+    if np.count_nonzero(values) not in (0, np.count_nonzero(values == top)):
+        _check_one_label(values)
+    return np.asarray(values > top / 2)
+
+
+def _check_one_label(values: np.ndarray) -> None:
+    from scipy import ndimage
+
     # Soft edges have many values too, but only a label fills whole neighbourhoods.
-    level = ndimage.minimum_filter(values, 5) == ndimage.maximum_filter(values, 5)
+    if values.dtype.kind == "f":
+        values = np.rint(2 * values / values.max()) if values.max() <= 1 else values
+    level = ndimage.minimum_filter(values, 7) == ndimage.maximum_filter(values, 7)
     labels = np.unique(values[level & (values > 0)])
     if len(labels) > 1:
         raise Se3FlowError(
             f"The mask holds several labels ({', '.join(map(str, labels[:8]))}). "
             "Keep one object's label and set the rest to 0."
         )
-    return values > values.max() / 2

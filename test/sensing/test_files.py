@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from se3flow_ros.errors import Se3FlowError
-from se3flow_ros.sensing.files import read_camera, read_frame, read_mask
+from se3flow_ros.sensing.camera_file import read_camera
+from se3flow_ros.sensing.files import read_frame, read_mask
 
 K = [[600.0, 0.0, 32.0], [0.0, 610.0, 24.0], [0.0, 0.0, 1.0]]
 FLAT = np.ravel(K).tolist()
@@ -20,11 +21,31 @@ MASK = np.pad(np.ones((20, 24), np.uint8), ((8, 20), (16, 24)))
         json.dumps({"fx": 600, "fy": 610, "cx": 32, "cy": 24}),
         f"\ufeffimage_width: 64\r\nimage_height: 48\r\ncamera_matrix:\r\n  data: {FLAT}\r\n",
         "6e2 0 32\n0 610 24\n0 0 1\n",
+        "# K: saved by hand\n[[600, 0, 32],\n [0, 610, 24],\n [0, 0, 1]]",
+        "fx: 6e2\nfy: 610\ncx: 32\ncy: 24\n",
+        f"%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n  rows: 3\n  data: {FLAT}\n",
+        f"header: {{frame_id: a}}\nheight: 48\nwidth: 64\nd: [0.0]\nk: {FLAT}\n---\n",
+        json.dumps({"width": 64, "height": 48, "intrinsic_matrix": np.ravel(K, "F").tolist()}),
     ],
 )
-def test_every_kind_of_camera_file_gives_the_matrix(tmp_path, text):
-    (tmp_path / "camera").write_text(text)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_every_kind_of_camera_file_gives_the_matrix(tmp_path, text, encoding):
+    (tmp_path / "camera").write_text(text.lstrip("\ufeff") if "16" in encoding else text, encoding)
     assert np.array_equal(read_camera(tmp_path / "camera")[0].K, K)
+
+
+@pytest.mark.parametrize(
+    ("content", "meant"),
+    [
+        ({"cam_k": FLAT}, "cam_K"),
+        ({"cam_K": FLAT, "depth_scal": 0.1}, "depth_scale"),
+        ({"cam_K": FLAT, "distortion": [0.1]}, "distortion_coefficients"),
+    ],
+)
+def test_a_misspelt_key_is_offered_the_nearest(tmp_path, content, meant):
+    (tmp_path / "camera").write_text(json.dumps(content))
+    with pytest.raises(Se3FlowError, match=f"Is '{meant}' meant"):
+        read_camera(tmp_path / "camera")
 
 
 def test_a_transposed_matrix_is_refused(tmp_path):
@@ -66,6 +87,16 @@ def test_every_kind_of_depth_gives_metres(tmp_path, name, value, stated):
 def test_every_kind_of_mask_gives_the_region(tmp_path, name, mode, value):
     Image.fromarray(MASK * value).convert(mode).save(tmp_path / name)
     assert np.array_equal(read_mask(tmp_path / name), MASK > 0)
+
+
+def test_a_mask_may_be_an_opacity_or_a_palette_that_starts_with_white(tmp_path):
+    photo = np.random.default_rng(0).integers(1, 255, (*MASK.shape, 3), np.uint8)
+    swapped = Image.fromarray(1 - MASK).convert("P")
+    swapped.putpalette([255, 255, 255, 0, 0, 0])
+    cut_outs = (Image.fromarray(np.dstack([rgb, 255 * MASK])) for rgb in (photo, 0 * photo))
+    for image in (swapped, *cut_outs):
+        image.save(tmp_path / "m.png")
+        assert np.array_equal(read_mask(tmp_path / "m.png"), MASK > 0)
 
 
 def test_several_labels_are_refused(tmp_path):
