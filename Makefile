@@ -30,7 +30,7 @@ demo: setup
 	@$(WITH_ROS) python -m se3flow_ros.nodes.demo --seed $(SEED) --picture demo.png
 
 test: setup lint
-	$(WITH_ROS) python -m pytest $(TESTS)
+	$(WITH_ROS) OMP_NUM_THREADS=1 python -m pytest -n 2 --dist loadfile $(TESTS)
 
 lint: .venv/.installed
 	ruff check . && ruff format --check . && mypy && lint-imports --no-logo

@@ -40,6 +40,15 @@ class ViewConfig:
     travel_cost_deg: float = 1.5
     """A radian of joint motion costs as much as the square of this in the trace."""
 
+    def __post_init__(self) -> None:
+        rings = self.elevations_deg
+        if not (rings and all(0 < ring < 90 for ring in rings) and 0 < self.standoff < 10):
+            raise Se3FlowError("Give elevations between 0° and 90°, and a standoff in metres.")
+        if not 1 <= self.azimuths * len(rings) <= 2000:
+            raise Se3FlowError("Azimuths times elevations must give 1 to 2000 views.")
+        if not (0 <= self.least_gain_deg <= 180 and 0 <= self.travel_cost_deg <= 180):
+            raise Se3FlowError("A view's least gain and its travel cost are from 0° to 180°.")
+
 
 class ViewPlanner:
     """For one object, with beliefs in a frame that has z up.
