@@ -36,6 +36,7 @@ lint: .venv/.installed
 	ruff check . && ruff format --check . && mypy && lint-imports --no-logo
 
 setup: install/.built
+	@.venv/bin/python -m se3flow_ros.kernels.ready
 
 .venv/.installed: pyproject.toml requirements.lock scripts/system_packages.sh
 	bash scripts/system_packages.sh $(PYTHON)

@@ -30,9 +30,7 @@ from se3flow_ros.sensing.observation import observe
 @torch.no_grad()
 def look(estimator, frame, mask):
     model, generator = estimator.model, torch.Generator().manual_seed(0)
-    evidence = gather_evidence(
-        observe(frame, mask, model.diameter, model.device), model.diameter, generator
-    )
+    evidence = gather_evidence(observe(frame, mask, model.diameter), model.diameter, generator)
     return model, estimator.candidates(evidence, generator), evidence
 
 

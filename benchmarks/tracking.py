@@ -52,7 +52,7 @@ def flow_alone(estimator, frames, masks, start, rng):
     pose = model.centred((start @ error)[None])
     for frame, mask in zip(frames, masks, strict=True):
         with suppress(NotFound):
-            seen = observe(frame, mask, model.diameter, model.device)
+            seen = observe(frame, mask, model.diameter)
             pose = estimator.flow_step(seen, pose, generator)
         yield model.in_mesh_frame(pose)[0], np.nan
 

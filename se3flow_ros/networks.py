@@ -28,6 +28,13 @@ def choose_device(name: str = "auto") -> torch.device:
         raise Se3FlowError(f"The device '{name}' cannot be used ({error}). Try 'cpu'.") from error
 
 
+def describe_device(device: torch.device) -> str:
+    """For a log."""
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return f"{device} ({torch.get_num_threads()} threads)"
+
+
 def low_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware multiplies it natively; elsewhere it would be slower."""
     if device.type == "cuda":

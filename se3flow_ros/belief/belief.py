@@ -72,7 +72,8 @@ class Belief:
 
     def transformed(self, T_new_old: np.ndarray) -> Belief:
         """The same belief in another frame."""
-        turn = np.kron(np.eye(2), T_new_old[:3, :3])
+        turn = np.zeros((6, 6))
+        turn[:3, :3] = turn[3:, 3:] = T_new_old[:3, :3]
         modes = tuple(
             Mode(T_new_old @ mode.pose, mode.mass, turn @ mode.covariance @ turn.T)
             for mode in self.modes

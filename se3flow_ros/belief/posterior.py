@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -12,13 +11,14 @@ from torch.nn import functional as F
 
 from se3flow_ros.belief.evidence import POINTS, Evidence
 from se3flow_ros.belief.likelihood import Fit, estimate_noise, measure_fit, steepness, worth
-from se3flow_ros.belief.refinement import refine
+from se3flow_ros.belief.refinement import priors, refine
 from se3flow_ros.belief.registration import colour_shift
-from se3flow_ros.belief.resting import resting
 from se3flow_ros.belief.selection import distinct
 from se3flow_ros.geometry import alignment, rotations, symmetry
 from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels.equations import loosest_line
+from se3flow_ros.kernels.resting import leaning
 from se3flow_ros.objects.prepared import PreparedObject
 
 CELL = math.radians(4)
@@ -99,8 +99,8 @@ class Candidates:
         """The weighted poses."""
         scale = self.curvature.new_tensor([1, 1, 1, *[model.diameter / 2] * 3])
         covariance = torch.linalg.inv(self.precision(model, CELL)) * scale * scale[:, None]
-        weights = torch.stack([self.weights(model, sharpness) for sharpness in SHARPNESSES])
-        return Posterior(self.poses, weights.mean(0), covariance)
+        logs = scale.new_tensor(SHARPNESSES)[:, None] * self.fit.score + self.log_volumes(model)
+        return Posterior(self.poses, logs.softmax(1).mean(0), covariance)
 
 
 def explore(
@@ -115,10 +115,10 @@ def explore(
         leader = poses[measure_fit(model, poses, seen, noise, 96).score.argmax()[None]]
         seen = replace(seen, shift=colour_shift(model, leader, seen))
 
-    lying = partial(lying_down, model, seen, noise)
+    nat = 1 / steepness(model, worth(seen), noise)
 
     def settle(poses: Poses, steps: int) -> Candidates:
-        poses, curvature = refine(model, poses, seen, 384, [3 * noise] * steps, prior=lying)
+        poses, curvature = refine(model, poses, seen, 384, [3 * noise] * steps, prior=priors(nat))
         fit = measure_fit(model, poses, seen, noise, POINTS)
         return Candidates(poses, fit, curvature, noise, seen.shift)
 
@@ -126,14 +126,10 @@ def explore(
     rivals = _rivals(model, Candidates(poses, rough, curvature, noise, seen.shift))
     if len(rivals):
         poses = poses.join(refine(model, rivals, seen, 96, [0.04 * size, 0.02 * size])[0])
-    if seen.support is not None:
-        rest = resting(model, poses[: len(proposals)], seen.support)
-        near = poses[: len(proposals)][(rest.rise.abs() < 0.25 * size) & (rest.log_odds < 0)]
-        if len(near):
-            steps = [0.06 * size, 0.04 * size, 0.02 * size]
-            poses = poses.join(
-                refine(model, near, seen, 128, steps, prior=partial(lying, forced=True))[0]
-            )
+    own = poses[: len(proposals)]
+    if len(near := own[leaning(model.rests, own.R, own.p, seen.support, 0.25 * size)]):
+        steps = [0.06 * size, 0.04 * size, 0.02 * size]
+        poses = poses.join(refine(model, near, seen, 128, steps, prior=priors(nat, True))[0])
     score = measure_fit(model, poses, seen, noise, 160).score
     kept = distinct(model, poses, score, 48, CELL)
     found = settle(poses[kept[score[kept] > score.max() - 40]], 3)
@@ -149,24 +145,13 @@ def explore(
     return found
 
 
-def lying_down(
-    model: PreparedObject, seen: Evidence, noise: float, poses: Poses, forced: bool = False
-) -> Tensor | float:
-    """The resting prior, as equations for `refine`."""
-    if seen.support is None:
-        return 0.0
-    rest = resting(model, poses, seen.support)
-    share = 30.0 if forced else rest.log_odds.sigmoid()[:, None, None]
-    return share * rest.equations(model.diameter / 2) / steepness(model, worth(seen), noise)
-
-
 def _rivals(model: PreparedObject, found: Candidates) -> Poses:
     """The best poses' lookalikes, and the best poses turned about any axis they can spin on."""
     score = found.fit.score
     leaders = found.poses[distinct(model, found.poses, score, 2)]
     twins = leaders[:, None] @ Poses(model.lookalikes[:, :3, :3], model.lookalikes[:, :3, 3])
 
-    axes, pivots, costs = alignment.loosest_line(found.curvature, model.diameter / 2)
+    axes, pivots, costs = loosest_line(found.curvature, model.diameter / 2)
     loose = (costs < LOOSE) & (score > score.max() - 60)
     for free in axes.new_tensor(model.symmetry.axes):
         loose &= (axes @ free).abs() < 0.9

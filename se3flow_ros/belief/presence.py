@@ -5,12 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from se3flow_ros.belief.evidence import Evidence
-from se3flow_ros.belief.likelihood import colour_terms, most_noise
+from se3flow_ros.belief.evidence import POINTS, Evidence
+from se3flow_ros.belief.likelihood import measure_fit, most_noise
 from se3flow_ros.belief.posterior import Candidates
-from se3flow_ros.belief.residuals import match
 from se3flow_ros.errors import NotFound
-from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.objects.prepared import PreparedObject
 
 SHAPE_SIGNS = 8
@@ -26,9 +24,8 @@ def signs(model: PreparedObject, found: Candidates, seen: Evidence) -> Tensor:
     best = found.fit.score.argmax()
     surface, stray, free, mask, support, brightness, hue, exposure = found.fit.terms[best].tolist()
     # A busy label leaves more misfit than plain paint does, but far less than its own scramble.
-    matches = match(model, found.poses[best[None]], seen.points)
-    scrambled = gather(model.tones, matches.index.roll(1))
-    chance_brightness, chance_hue, _ = colour_terms(seen, scrambled, matches.normals)[:, 0].tolist()
+    scrambled = measure_fit(model, found.poses[best[None]], seen, found.noise, POINTS, True)
+    *_, chance_brightness, chance_hue, _ = scrambled.terms[0].tolist()
     mesh_error = 0.004 * model.diameter
     expected = mesh_error + 0.002 * float(seen.observation.centre[2]) ** 2
     # Far away anything fits within the sensor's noise, which must not count in its favour.

@@ -12,6 +12,7 @@ from se3flow_ros.geometry.camera import framing, pixel_grid, rays
 from se3flow_ros.geometry.clouds import take
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.raster import render_depth
+from se3flow_ros.kernels.search import middles
 from se3flow_ros.objects.prepared import PreparedObject
 
 DIRECTIONS, ROLLS = 84, 12
@@ -41,7 +42,7 @@ class Search:
         chosen = torch.searchsorted(shown.cumsum(1).float(), ranks * shown.sum(1, keepdim=True))
         local = sides.inverse().apply(take(points, chosen))
         self._rotations = lattice.flatten(0, 1)
-        self._shown = (local[:, None] @ lattice.mT).flatten(0, 1)
+        self._shown = (lattice @ local[:, None].mT).flatten(0, 1)
         self._areas = (shown.sum(1) * (span / RESOLUTION) ** 2).repeat_interleave(ROLLS)
 
     def propose(self, seen: Evidence, generator: torch.Generator, blind: bool = False) -> Poses:
@@ -64,10 +65,8 @@ class Search:
         """Each rotation, placed so that the part it would show lies on the observed points."""
         centre = seen.trust @ seen.points / seen.trust.sum()
         luck = torch.randn(len(self._rotations), 2, generator=generator, device=centre.device)
-        hidden = F.normalize(luck if blind else seen.covered_towards + 0.3 * luck, dim=1)
-        order = (self._shown[..., :2] @ hidden[..., None])[..., 0].argsort(1)
+        hidden = luck if blind else F.normalize(seen.covered_towards, dim=0) + 0.3 * luck
         share = (1.1 * seen.area / self._areas.clamp(min=1e-9)).clamp(0.1, 1.0)
-        kept = torch.arange(OUTLINE_POINTS, device=centre.device) < share[:, None] * OUTLINE_POINTS
-        middle = (take(self._shown, order) * kept[..., None]).sum(1) / kept.sum(1, keepdim=True)
+        middle = middles(self._shown, hidden, share)
         towards = rotations.from_z_to(centre)
         return Poses(towards @ self._rotations, centre - middle @ towards.T)

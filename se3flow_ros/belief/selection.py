@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import torch
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from se3flow_ros.frames.symmetry import Symmetry
@@ -12,6 +11,7 @@ from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import separations
+from se3flow_ros.kernels.choices import components
 from se3flow_ros.objects.prepared import PreparedObject
 
 CLUSTER_ANGLE = math.radians(10)
@@ -30,11 +30,8 @@ def dbscan(gaps: Tensor, min_samples: int) -> Tensor:
     """Cluster labels (N,) from separations (N, N) with a radius of 1; -1 marks noise."""
     near = gaps <= 1
     core = near.sum(1) >= min_samples
-    _, components = connected_components((near & core & core[:, None]).cpu().numpy())
     gap, nearest_core = gaps.masked_fill(~core, torch.inf).min(1)
-    return (
-        torch.tensor(components, device=gaps.device)[nearest_core].masked_fill(gap > 1, -1).long()
-    )
+    return components(near & core & core[:, None])[nearest_core].masked_fill(gap > 1, -1)
 
 
 def mean_pose(poses: Poses, weights: Tensor, iterations: int = 8) -> Poses:

@@ -8,10 +8,11 @@ from torch import Tensor
 
 from se3flow_ros.belief.belief import RIGHT_ANGLE, RIGHT_DISTANCE, Belief, Mode
 from se3flow_ros.belief.posterior import Posterior
-from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, dbscan, mean_pose
+from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, mean_pose
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold, separations
+from se3flow_ros.kernels.choices import components
 from se3flow_ros.objects.prepared import PreparedObject
 
 NEGLIGIBLE = 1e-4
@@ -47,8 +48,8 @@ def summarise(
     right = torch.special.ndtr((RIGHT_ANGLE - angles) / blur) * (distances < RIGHT_DISTANCE)
     confidence = presence * min(float(weights @ right), 1.0)
 
-    labels = dbscan(
-        separations(poses, poses, symmetry, 1.5 * CLUSTER_ANGLE, CLUSTER_DISTANCE), min_samples=1
+    labels = components(
+        separations(poses, poses, symmetry, 1.5 * CLUSTER_ANGLE, CLUSTER_DISTANCE) <= 1
     )
     first = labels[(angles / CLUSTER_ANGLE + distances / CLUSTER_DISTANCE).argmin()]
     modes = [_mode(model, posterior, labels == first, best)]
@@ -103,8 +104,9 @@ def _mode(model: PreparedObject, posterior: Posterior, members: Tensor, pose: Po
     ])  # fmt: skip
     shares = (weights / weights.sum()).cpu().numpy()
     # A body twist at the centre, as a move of the mesh's origin and a turn about fixed axes.
-    lever = T[:3, :3] @ np.cross(model.centre, np.eye(3)).T
-    to_fixed = np.block([[lever, T[:3, :3]], [T[:3, :3], np.zeros((3, 3))]])
+    (x, y, z), to_fixed = model.centre, np.zeros((6, 6))
+    to_fixed[:3, :3] = T[:3, :3] @ [[0, -z, y], [z, 0, -x], [-y, x, 0]]
+    to_fixed[:3, 3:] = to_fixed[3:, :3] = T[:3, :3]
     local = posterior.local_covariance[members][weights.argmax()].cpu().numpy()
     covariance = (shares * offsets.T) @ offsets + to_fixed @ local @ to_fixed.T
     return Mode(T, min(float(weights.sum()), 1.0), (covariance + covariance.T) / 2)

@@ -8,27 +8,30 @@ import numpy as np
 
 from se3flow_ros.cli import options
 from se3flow_ros.errors import NotFound, Se3FlowError
-from se3flow_ros.objects.prepared import find_object
-from se3flow_ros.pipeline.detect import Detector
-from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.settings import EstimateConfig
 from se3flow_ros.sensing.files import read_frame
 
 
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Estimate in one frame. Files are checked before any network is loaded."""
-    folder, config = find_object(args.object), options.configured(EstimateConfig, args)
+    config = options.configured(EstimateConfig, args)
     frame = read_frame(args.rgb, args.depth, args.camera, args.depth_scale)
     inputs = [path.resolve() for path in (args.rgb, args.depth, args.mask) if path]
     if args.picture and args.picture.resolve() in inputs:
         raise Se3FlowError(f"The picture would overwrite the input {args.picture}.")
-    sam2 = options.sam2(args)
+    # These take seconds to import, for which a bad file should not wait.
+    from se3flow_ros.objects.prepared import find_object
+    from se3flow_ros.pipeline.perceive import Estimator
+
+    folder, sam2 = find_object(args.object), options.sam2(args)
     mask = options.given_mask(args, frame, sam2)
     estimator = Estimator(folder, options.dinov2(args), config)
     if args.picture:
         from se3flow_ros.evaluation import plots
     try:
         if mask is None:
+            from se3flow_ros.pipeline.detect import Detector
+
             belief, _ = Detector(estimator).estimate(frame, sam2, args.seed)
         else:
             belief = estimator.estimate(frame, mask, args.seed)

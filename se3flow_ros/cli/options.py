@@ -1,16 +1,19 @@
-"""From parsed arguments to the library's objects."""
+"""From parsed arguments to the library's objects. torch is imported only when one needs it."""
+
+from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from se3flow_ros.flow.condition import Dinov2
-from se3flow_ros.networks import DINOV2, SAM2, choose_device
 from se3flow_ros.sensing.files import read_mask
 from se3flow_ros.sensing.frame import Frame
-from se3flow_ros.sensing.sam2 import Prompt, Sam2, Sam2Config
+
+if TYPE_CHECKING:
+    from se3flow_ros.flow.condition import Dinov2
+    from se3flow_ros.sensing.sam2 import Sam2
 
 Config = TypeVar("Config", bound=Any)
 
@@ -23,11 +26,17 @@ def configured(config: type[Config], args: Namespace) -> Config:
 
 def dinov2(args: Namespace) -> Dinov2:
     """As `--dinov2` and `--device` say."""
+    from se3flow_ros.flow.condition import Dinov2
+    from se3flow_ros.networks import DINOV2, choose_device
+
     return Dinov2(choose_device(args.device), args.dinov2 or DINOV2)
 
 
 def sam2(args: Namespace) -> Sam2:
     """As `--sam2` and `--device` say."""
+    from se3flow_ros.networks import SAM2, choose_device
+    from se3flow_ros.sensing.sam2 import Sam2, Sam2Config
+
     return Sam2(choose_device(args.device), Sam2Config(model=args.sam2 or SAM2))
 
 
@@ -38,5 +47,7 @@ def given_mask(args: Namespace, frame: Frame, segmenter: Sam2) -> np.ndarray | N
         frame.check_size("mask", mask.shape)
         return mask
     if args.box or args.point:
+        from se3flow_ros.sensing.sam2 import Prompt
+
         return segmenter.mask(frame.colour, Prompt(tuple(args.box or args.point)))
     return None

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch.nn import functional as F
 
+from se3flow_ros.belief.residuals import distances
 from se3flow_ros.belief.study import Study
 from se3flow_ros.detection.templates import SIZE
 from se3flow_ros.flow.condition import Dinov2
@@ -12,7 +13,6 @@ from se3flow_ros.geometry.images import widened
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.objects.render import render
 from se3flow_ros.tracking.follow import Hold
-from se3flow_ros.tracking.silhouette import distances
 
 
 def resemblance(study: Study, dino: Dinov2) -> tuple[float, float]:

@@ -9,9 +9,10 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from se3flow_ros.belief.support import heights, plane_through, refitted
+from se3flow_ros.belief.support import heights
 from se3flow_ros.geometry.clouds import draw, farthest_points
 from se3flow_ros.geometry.images import widened
+from se3flow_ros.kernels.support import dominant_plane
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.window import Window
 from se3flow_ros.tracking.palette import Palette, shades_of
@@ -28,14 +29,12 @@ CREASE = 0.35
 class Overview:
     """The work that all objects share. Images are (H, W) of `window`."""
 
-    def __init__(self, frame: Frame, claimed: np.ndarray, device: torch.device) -> None:
+    def __init__(self, frame: Frame, claimed: np.ndarray) -> None:
         size = np.array(frame.depth.shape[::-1])
-        self.window = Window.of(
-            frame, size / 2, size.max(), math.ceil(size.max() / COLUMNS), device
-        )
+        self.window = Window.of(frame, size / 2, size.max(), math.ceil(size.max() / COLUMNS))
         self.open = (self.window.depth > 0) & ~self.window.read(claimed)
         """Pixels with a depth that no object has claimed."""
-        self._generator = torch.Generator(device).manual_seed(0)
+        self._generator = torch.Generator().manual_seed(0)
 
     @cached_property
     def standing(self) -> Tensor:
@@ -48,11 +47,7 @@ class Overview:
             if rest.sum() < max(least, FEWEST_PIXELS):
                 break
             drawn = draw(rest, 1500, self._generator)
-            first, second, third = cloud[drawn[:600]].view(3, -1, 3)
-            planes = plane_through(first, torch.linalg.cross(second - first, third - first))
-            near = heights(planes, cloud[drawn]).abs() < tolerance[drawn]
-            members = near[(near.sum(1) * planes[:, :3].any(1)).argmax()]
-            plane, members = refitted(cloud[drawn], members, tolerance[drawn])
+            plane, _, _ = dominant_plane(cloud[drawn].T, tolerance[drawn], 200, cloud[:0].T)
             on = (heights(plane, cloud).abs() < 1.5 * tolerance).view_as(rest) & rest
             rest &= ~on
             # The tops of a few boxes may lie in one plane too, but not in one piece.
@@ -76,7 +71,7 @@ class Overview:
     def coloured(self, palette: Palette) -> Tensor:
         """(N, H, W) connected regions in an object's colours."""
         scene = Palette(palette.own, Palette.of(self.shades, self.open).own)
-        chances = F.avg_pool2d(scene.chances(self.shades)[None], 3, 1, 1)[0]
+        chances = F.avg_pool2d(scene.chances[self.shades][None], 3, 1, 1)[0]
         # A label that was out of sight before must not cut the object in two.
         closed = ~widened(~widened(self.standing & (chances > 0.5), 4), 4)
         return self._parts(self.standing & closed, self._edges[0])

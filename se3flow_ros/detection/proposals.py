@@ -53,7 +53,7 @@ class Proposals:
         self, frame: Frame, claimed: np.ndarray, dino: Dinov2, segmenter: Segmenter | None
     ) -> None:
         self.frame, self.claimed, self.segmenter = frame, claimed, segmenter
-        self._overview, self._dino = Overview(frame, claimed, dino.device), dino
+        self._overview, self._dino = Overview(frame, claimed), dino
 
     @cached_property
     def clusters(self) -> list[Proposal]:
@@ -67,7 +67,7 @@ class Proposals:
         if self.segmenter is None or not len(seeds := overview.seeds(SEEDS)):
             return []
         colour = (overview.window.colour * 255).round().byte().cpu().numpy()
-        masks = torch.tensor(self.segmenter.readings(colour, seeds), device=self._dino.device)
+        masks = torch.tensor(self.segmenter.readings(colour, seeds))
         masks &= ~overview.window.read(self.claimed)
         standing = (masks & overview.standing).sum((1, 2)) > 0.3 * (masks & overview.open).sum(
             (1, 2)
@@ -96,7 +96,7 @@ class Proposals:
         low, high = coarse.corner + coarse.stride * corners
         half = (high - low).max() / 2 + coarse.stride
         stride = max(1, int(half / SIZE))
-        window = Window.of(self.frame, (low + high) / 2, half, stride, self._dino.device)
+        window = Window.of(self.frame, (low + high) / 2, half, stride)
         return window.masked(window.read(proposal.mask())).crop(SIZE, SIZE)[0]
 
     def _measured(self, regions: Tensor) -> list[Proposal]:

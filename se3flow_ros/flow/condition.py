@@ -73,9 +73,10 @@ class Dinov2:
 
     @torch.no_grad()
     def tokens(self, images: Tensor) -> Tensor:
-        """(B, 1 + P, C): one for the whole image, then the patches'."""
-        with low_precision(images.device):
-            return self.network(imagenet_normalised(images)).last_hidden_state.float()
+        """(B, 1 + P, C): one for the whole image, then the patches', on `images`' device."""
+        with low_precision(self.device):
+            tokens = self.network(imagenet_normalised(images.to(self.device))).last_hidden_state
+        return tokens.float().to(images.device)
 
 
 def make_condition(

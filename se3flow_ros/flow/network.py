@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import roma
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -15,6 +14,7 @@ from se3flow_ros.flow.convnet import ConvNet
 from se3flow_ros.flow.dit import CrossBlock
 from se3flow_ros.flow.pointnet import PointNet2, mlp
 from se3flow_ros.flow.votes import Ballot, Votes
+from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 
 FREQUENCIES = 6
@@ -96,7 +96,7 @@ class PoseFlow(nn.Module):
             # The current rotation decides whatever the view leaves open, such as a mug's yaw.
             matrix = matrix.unflatten(-1, (3, 3)) + (t * F.softplus(trust))[..., None] * now.R
             if encoding.votes is None:
-                return Poses(roma.special_procrustes(matrix), move)
+                return Poses(rotations.nearest(matrix), move)
             counted = self.ballot.count(
                 encoding.votes,
                 now.R,

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import roma
 import torch
 from torch import Tensor, nn
 
 from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.pointnet import mlp
+from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 
 ROUNDS = 2
@@ -80,6 +80,6 @@ class Ballot(nn.Module):
             places = (chances.flatten(1, 2) @ votes.anchors).view_as(expected)
             # The blur lets `expected` draw even a sure vote towards it. This takes that back.
             places = places + (pull * blur)[..., None] * (places - expected)
-            R = roma.special_procrustes(spokes.mT @ places / spread + extra)
+            R = rotations.nearest(spokes.mT @ places / spread + extra)
         place = (votes.weights[:, None] * places).sum(2)
         return Poses(R, middle - (R @ place[..., None])[..., 0])

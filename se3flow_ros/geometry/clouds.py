@@ -1,8 +1,9 @@
 """Sampling and neighbourhoods of batched point clouds (B, N, 3)."""
 
-import numpy as np
 import torch
 from torch import Tensor
+
+from se3flow_ros.kernels import choices
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:
@@ -15,9 +16,7 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 def draw(chances: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """(count,) flat indices, drawn with replacement in proportion to `chances`."""
-    running = chances.flatten().float().cumsum(0)
-    luck = torch.rand(count, generator=generator, device=chances.device)
-    return torch.searchsorted(running, luck * running[-1], right=True).clamp(max=len(running) - 1)
+    return choices.draw(chances.flatten().float(), torch.rand(count, generator=generator))
 
 
 def neighbours(queries: Tensor, points: Tensor, count: int) -> Tensor:
@@ -39,9 +38,4 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
 
 def suppress(near: Tensor, costs: Tensor, most: int) -> Tensor:
     """Indices of up to `most` items, the cheapest first, no two of which are `near` (N, N)."""
-    close, open_, kept = near.cpu().numpy(), np.ones(len(costs), bool), list[int]()
-    for index in costs.argsort().tolist():
-        if open_[index] and len(kept) < most:
-            kept.append(index)
-            open_ &= ~close[index]
-    return torch.tensor(kept, dtype=torch.long, device=costs.device)
+    return choices.suppress(near, costs.argsort(), most)

@@ -1,9 +1,11 @@
 """Colour in terms that separate an object's paint from the light on it."""
 
+import torch
 from torch import Tensor
 
 BLUR = 0.015
 """Colours are compared after a blur of this many diameters, which a good pose is well within."""
+MIXING = torch.tensor([[1 / 3, 1 / 3, 1 / 3], [0.5, -0.5, 0.0], [0.25, 0.25, -0.5]])
 
 
 def tones(rgb: Tensor) -> Tensor:
@@ -11,5 +13,4 @@ def tones(rgb: Tensor) -> Tensor:
 
     Shading scales all three. A highlight, in the image or baked into a scan, adds to the first.
     """
-    mixing = rgb.new_tensor([[1 / 3, 1 / 3, 1 / 3], [0.5, -0.5, 0.0], [0.25, 0.25, -0.5]])
-    return rgb @ mixing.T
+    return rgb @ MIXING.to(rgb).T

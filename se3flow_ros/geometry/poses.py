@@ -22,15 +22,19 @@ class Poses:
     @staticmethod
     def from_numpy(Ts: np.ndarray, device: torch.device) -> Poses:
         """From (..., 4, 4) matrices."""
-        matrices = torch.tensor(Ts, dtype=torch.float32, device=device)
-        return Poses(matrices[..., :3, :3], matrices[..., :3, 3])
+        parts = Ts[..., :3, :3], Ts[..., :3, 3]
+        return Poses(*(torch.from_numpy(part.astype(np.float32)).to(device) for part in parts))
 
     def numpy(self) -> np.ndarray:
         """(..., 4, 4) float64 matrices."""
         return make_pose(self.R.cpu().numpy(), self.p.cpu().numpy())
 
+    def to(self, device: torch.device | str) -> Poses:
+        """The same on a device."""
+        return Poses(self.R.to(device), self.p.to(device))
+
     def __len__(self) -> int:
-        return len(self.p)
+        return self.p.shape[0]
 
     def __getitem__(self, index: Any) -> Poses:
         return Poses(self.R[index], self.p[index])

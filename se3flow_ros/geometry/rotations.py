@@ -1,37 +1,64 @@
 """SO(3) for any batch shape. Rotations are (..., 3, 3) and tangent vectors (..., 3) radians."""
 
-import roma
 import torch
 from torch import Tensor
 
 
 def exp(rotation_vector: Tensor) -> Tensor:
     """The rotation about the vector by its length."""
-    return roma.rotvec_to_rotmat(rotation_vector)
+    half = (rotation_vector.square().sum(-1, keepdim=True) + 1e-20).sqrt() / 2
+    return _from_quaternion(torch.cat([rotation_vector * half.sin() / (2 * half), half.cos()], -1))
 
 
 def log(rotation: Tensor) -> Tensor:
     """The rotation vector, no longer than pi. Goes through a quaternion, so it is exact near pi."""
-    return roma.rotmat_to_rotvec(rotation)
+    identity = torch.eye(3, dtype=rotation.dtype, device=rotation.device)
+    trace = rotation.diagonal(0, -2, -1).sum(-1)[..., None, None]
+    sines = torch.linalg.cross(*torch.broadcast_tensors(identity, rotation)).sum(-2, keepdim=True)
+    # Each row is a multiple of the quaternion; the one with the largest diagonal is the surest.
+    upper = torch.cat([rotation + rotation.mT + (1 - trace) * identity, -sines.mT], -1)
+    rows = torch.cat([upper, torch.cat([-sines, 1 + trace], -1)], -2)
+    surest = rows.diagonal(0, -2, -1).argmax(-1)[..., None, None]
+    axis, cosine = rows.take_along_dim(surest, -2)[..., 0, :].split(3, -1)
+    sine = (axis.square().sum(-1, keepdim=True) + 1e-20).sqrt()
+    return axis * (2 * torch.atan2(sine, cosine.abs()) / sine).copysign(cosine)
+
+
+def nearest(matrices: Tensor) -> Tensor:
+    """The rotation nearest to each (..., 3, 3)."""
+    if matrices.requires_grad or not matrices.is_cpu:
+        # Its gradient is stable and it never waits for a GPU, but it takes a second to import.
+        import roma
+
+        return roma.special_procrustes(matrices)
+    left, _, right = torch.linalg.svd(matrices)
+    left[..., 2] *= torch.linalg.det(left @ right)[..., None].sign()
+    return left @ right
 
 
 def uniform(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     """Rotations from the Haar measure, on the generator's device."""
     quaternion = torch.randn(*shape, 4, generator=generator, device=generator.device)
-    return roma.unitquat_to_rotmat(torch.nn.functional.normalize(quaternion, dim=-1))
+    return _from_quaternion(quaternion)
 
 
 def from_z_to(direction: Tensor) -> Tensor:
     """The shortest turn that takes +z to `direction` (..., 3), which must not be along -z."""
     x, y, z = torch.nn.functional.normalize(direction, dim=-1).unbind(-1)
-    halfway = torch.stack([-y, x, torch.zeros_like(z), 1 + z], -1)
-    return roma.unitquat_to_rotmat(torch.nn.functional.normalize(halfway, dim=-1))
+    return _from_quaternion(torch.stack([-y, x, torch.zeros_like(z), 1 + z], -1))
+
+
+def _from_quaternion(xyzw: Tensor) -> Tensor:
+    axis, cosine = torch.nn.functional.normalize(xyzw, dim=-1)[..., None, :].split(3, -1)
+    identity = torch.eye(3, dtype=xyzw.dtype, device=xyzw.device)
+    skew = torch.linalg.cross(*torch.broadcast_tensors(identity, axis))
+    return (2 * cosine.square() - 1) * identity + 2 * (cosine * skew + axis * axis.mT)
 
 
 def karcher_mean(rotations: Tensor, weights: Tensor, iterations: int = 8) -> Tensor:
     """The rotation with the least weighted sum of squared angles to (..., N, 3, 3)."""
     weights = (weights / weights.sum(-1, keepdim=True))[..., None]
-    mean = roma.special_procrustes((weights[..., None] * rotations).sum(-3))
+    mean = nearest((weights[..., None] * rotations).sum(-3))
     for _ in range(iterations):
         mean = mean @ exp((weights * log(mean.mT.unsqueeze(-3) @ rotations)).sum(-2))
     return mean

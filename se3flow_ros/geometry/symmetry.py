@@ -1,6 +1,5 @@
 """Poses modulo an object's symmetry."""
 
-import roma
 import torch
 from torch import Tensor
 
@@ -28,9 +27,8 @@ def separations(
     """(N, M) distances between poses, in which `angle` and `distance` each count as 1."""
     pivot = first.p.new_tensor(symmetry.pivot)
     places = [(poses.p + poses.R @ pivot - first.p[:1]) / distance for poses in (first, second)]
-    return torch.hypot(
-        angles(first.R, second.R, symmetry) / angle, torch.cdist(places[0], places[1])
-    )
+    turns, moves = angles(first.R, second.R, symmetry) / angle, torch.cdist(places[0], places[1])
+    return (turns.square() + moves.square()).sqrt()
 
 
 def fold(poses: Poses, towards: Tensor, symmetry: Symmetry) -> Poses:
@@ -39,7 +37,7 @@ def fold(poses: Poses, towards: Tensor, symmetry: Symmetry) -> Poses:
     gaps = (towards.mT @ poses.R)[:, None] @ turns
     rows = torch.arange(len(poses), device=turns.device)
     if len(symmetry.axes) == 3:
-        turn = roma.special_procrustes(poses.R.mT @ towards)
+        turn = rotations.nearest(poses.R.mT @ towards)
     elif len(symmetry.axes) == 1:
         axis = turns.new_tensor(symmetry.axes[0])
         along = gaps @ axis @ axis

@@ -15,7 +15,7 @@ from se3flow_ros.belief.fusion import FusionConfig
 from se3flow_ros.errors import Code
 from se3flow_ros.flow.condition import Dinov2
 from se3flow_ros.frames.hand_eye import HandEye
-from se3flow_ros.networks import DINOV2, choose_device
+from se3flow_ros.networks import DINOV2, choose_device, describe_device
 from se3flow_ros.nodes import markers
 from se3flow_ros.nodes.base import LATCHED, BaseNode, spin
 from se3flow_ros.nodes.detections import Detections
@@ -61,6 +61,8 @@ class PoseNode(BaseNode):
         self._dino = Dinov2(
             choose_device(self.config("compute", ComputeConfig).device), config.dinov2
         )
+        self.facts["device"] = describe_device(self._dino.device)
+        self.get_logger().info(f"Networks run on {self.facts['device']}.")
         transforms, self._segmenter = Transforms(self), RemoteSegmenter(self)
         fusion = self.config("fusion", FusionConfig)
         if file := self.config("hand_eye", HandEyeConfig).file:
@@ -146,6 +148,7 @@ class PoseNode(BaseNode):
         check_name(name)
         path = find_object(folder).resolve()
         estimator = Estimator(path, self._dino, self._estimate)
+        estimator.warm_up()
         with self._changing:
             self._tracker.add(name, estimator)
             self._topics[name] = ObjectTopics(self, name, estimator.model, self._markers)

@@ -15,6 +15,7 @@ from se3flow_ros.frames.poses import shift
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry.alignment import gather
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels.residuals import MOST_POINTS, Surface
 from se3flow_ros.lazy import lazy
 from se3flow_ros.storage import ASSETS, Format
 
@@ -66,6 +67,19 @@ class PreparedObject:
     def surface(self) -> Tensor:
         """(N, 6) each point with its normal, so that one look-up gives both."""
         return torch.cat([self.points, self.normals], 1)
+
+    @lazy
+    def packed(self) -> Surface:
+        """For kernels."""
+        samples = torch.cat([self.surface, self.across[:, None].expand(-1, 2)], 1)
+        leading = (values[:MOST_POINTS].T for values in (self.points, self.normals))
+        tables = (samples, self.tones, *leading, self.rests)
+        return Surface._make([
+            self.grid.flatten().cpu().numpy().astype(np.uint16),
+            np.array(self.grid.shape, np.float32),
+            *(table.float().cpu().contiguous().numpy() for table in tables),
+            *np.array([self.cell, self.diameter / 2, self.area], np.float32),
+        ])  # fmt: skip
 
     @lazy
     def size(self) -> Tensor:
@@ -193,12 +207,24 @@ class PreparedObject:
                     raise ValueError(f"`{name}` is not finite")
                 dtype = torch.float32 if array.dtype.kind == "f" else torch.int32
                 facts[name] = torch.tensor(array, dtype=dtype)
+            _check_shapes(arrays)
             facts["symmetry"] = Symmetry.from_json(facts["symmetry"])
             model = PreparedObject(**facts)
         return model.to(device)
 
     def _values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _check_shapes(arrays: dict[str, np.ndarray]) -> None:
+    """Kernels do not check their indices."""
+    count, rests = len(arrays["points"]), arrays["rests"]
+    shapes = dict.fromkeys(("points", "normals", "tones"), (count, 3)) | {"across": (count,)}
+    for name, shape in (shapes | {"rests": (max(len(rests), 1), 4)}).items():
+        if arrays[name].shape != shape:
+            raise ValueError(f"`{name}` has the wrong shape")
+    if arrays["grid"].ndim != 3:
+        raise ValueError("`grid` has the wrong shape")
 
 
 def find_object(name: str | Path) -> Path:

@@ -12,6 +12,8 @@ from se3flow_ros.geometry import alignment, rotations
 from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import about, angles
+from se3flow_ros.kernels.copies import align
+from se3flow_ros.kernels.equations import loosest_line
 from se3flow_ros.objects.prepared import PreparedObject
 
 SHAPE_TOLERANCE = 0.03
@@ -69,7 +71,7 @@ def _free_axes(model: PreparedObject, centre: Tensor) -> Symmetry:
     if _alike(model, about(rotations.lattice(6, 3, model.device).flatten(0, 1), centre)).all():
         return Symmetry(axes=np.eye(3), pivot=centre.double().numpy())
     here = Poses.from_numpy(np.eye(4)[None], model.device)
-    axis, point, _ = alignment.loosest_line(_align(model, here, 4096, 1)[1], model.diameter / 2)
+    axis, point, _ = loosest_line(_align(model, here, 4096, 1)[1], model.diameter / 2)
     spins = torch.linspace(0.2, math.pi, 16, device=model.device)[:, None]
     # A scanned bowl is a little oval, which the quarter turns may not pass.
     if _alike(model, about(rotations.exp(spins * axis), point)).float().mean() >= 0.5:
@@ -83,16 +85,8 @@ def _match(model: PreparedObject, copies: Poses, count: int) -> tuple[Tensor, Te
 
 
 def _align(model: PreparedObject, copies: Poses, count: int, steps: int) -> tuple[Poses, Tensor]:
-    for _ in range(steps):
-        local, index = _match(model, copies, count)
-        points, normals = alignment.gather(model.surface, index).chunk(2)
-        errors = ((local - points) * normals).sum(0)
-        say = (1 + (errors / (0.05 * model.diameter)) ** 2).rsqrt()
-        equations = (
-            alignment.normal_equations(local, normals, errors, say, model.diameter / 2) / count
-        )
-        copies = alignment.step(copies, equations, model.diameter / 2)
-    return copies, equations[:, :6, :6]
+    R, p, curvature = align(model.packed, copies.R, copies.p, count, steps, 0.05 * model.diameter)
+    return Poses(R, p), curvature
 
 
 def _strays(model: PreparedObject, copies: Poses, count: int) -> Tensor:

@@ -184,7 +184,7 @@ class Detector:
         """A proposal often misses a part or spills over: its best pose gives a better mask."""
         estimator, frame, claimed = self._estimator, proposals.frame, proposals.claimed
         model = estimator.model
-        first = estimator.study(observe(frame, mask, model.diameter, model.device), generator)
+        first = estimator.study(observe(frame, mask, model.diameter), generator)
         if first.odds < HOPELESS:
             raise NotFound(NOWHERE)
         looks = looks or Looks.of(first)

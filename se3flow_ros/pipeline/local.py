@@ -43,7 +43,7 @@ class Skills:
     @staticmethod
     def of(estimator: Estimator, config: GraspConfig = GraspConfig()) -> "Skills":
         """With the shipped grasp flow."""
-        model = estimator.model
+        model = estimator.model.to(estimator.dino.device)
         return Skills(
             estimator,
             ViewPlanner(model),

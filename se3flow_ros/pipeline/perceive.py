@@ -1,11 +1,13 @@
 """From a frame and a mask to a belief."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
 from se3flow_ros.belief.belief import Belief
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
@@ -16,29 +18,34 @@ from se3flow_ros.belief.search import Search
 from se3flow_ros.belief.selection import distinct
 from se3flow_ros.belief.study import Study
 from se3flow_ros.belief.summary import summarise
-from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.errors import NotFound, Se3FlowError
 from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.geometry import rotations
+from se3flow_ros.geometry.camera import framing
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels.ready import load_all
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject, find_object
+from se3flow_ros.objects.render import render
 from se3flow_ros.pipeline.sample import Sampler
 from se3flow_ros.pipeline.settings import EstimateConfig
-from se3flow_ros.sensing.frame import Frame
+from se3flow_ros.sensing.frame import Frame, Intrinsics
 from se3flow_ros.sensing.observation import Observation, observe
 
 EXPLAINED = 3.0
 """The log odds of the object's presence above which no further proposals are made."""
 TRUSTED = 0.7
 """A flow whose held-out samples are right less often than this proposes after search."""
+WARM_UP_PIXELS = 160
 
 
 class Estimator:
-    """Estimates the pose of one prepared object or category, on the device of `dino`."""
+    """Estimates the pose of one prepared object or category. Networks run on `dino`'s device."""
 
     def __init__(
         self, folder: str | Path, dino: Dinov2, config: EstimateConfig = EstimateConfig()
     ) -> None:
         folder = find_object(folder)
-        self.model = model = PreparedObject.load(folder, dino.device)
+        self.model = model = PreparedObject.load(folder)
         if model.category and (config.sampler == "search" or config.selection == "sdf"):
             raise Se3FlowError(f"{folder} is a category. Search and `sdf` need the object's mesh.")
         self.dino, self.config, self._search = dino, config, Search(model)
@@ -51,6 +58,18 @@ class Estimator:
             or (config.sampler == "auto" and (folder / FLOW_FILE).exists())
         ):
             self._sampler = Sampler(folder, model, dino, config)
+
+    @torch.no_grad()
+    def warm_up(self) -> None:
+        """Load the kernels and run the networks once, so that the first frame takes no longer."""
+        load_all()
+        model, distance = self.model, torch.tensor(4 * self.model.diameter)
+        K, side = framing(distance, 2 * model.diameter, WARM_UP_PIXELS), WARM_UP_PIXELS
+        pose = Poses(rotations.exp(torch.ones(1, 3)), F.pad(distance.view(1, 1), (2, 0)))
+        colour, depth = (image[0].numpy() for image in render(model, pose, K, side, side))
+        frame = Frame((255 * colour).astype(np.uint8), depth, Intrinsics(K.double().numpy()))
+        with suppress(NotFound):
+            self.estimate(frame, depth > 0)
 
     @torch.no_grad()
     def estimate(
@@ -90,7 +109,7 @@ class Estimator:
     ) -> Belief:
         model = self.model
         generator = torch.Generator(model.device).manual_seed(seed)
-        seen = observe(frame, mask, model.diameter, model.device)
+        seen = observe(frame, mask, model.diameter)
         if self._sampler and not self.refines:
             return self._sampler.select(seen, generator, last)
         study = self.study(seen, generator, last)

@@ -24,6 +24,8 @@ RETRY = 20.0
 BEHIND = 1.5
 """Diameters from its prediction within which an occluded object may come out. Further off, what
 is found may be another copy."""
+ELSEWHERE = 2.5
+"""The log odds that a finding further off needs, if the object was never seen to leave."""
 NEVER_SEEN = 100.0
 
 
@@ -47,13 +49,13 @@ class Recovery:
         self._failures, self._last = 0, {}
 
     def search(
-        self, subjects: list[Subject], shot: Shot, claimed: np.ndarray, segmenter: Segmenter | None
+        self, subjects: list[Subject], shot: Shot, owners: np.ndarray, segmenter: Segmenter | None
     ) -> None:
-        """Start the searches that are due."""
+        """Start the searches that are due. `owners` (H, W) is 0 where no object is tracked."""
         if not (missing := [one for one in subjects if one.wanted(shot.stamp)]):
             self.start_over()
             return
-        thumbnail = _thumbnail(shot, claimed)
+        thumbnail = _thumbnail(shot, claimed := owners > 0)
         if not thumbnail[..., 3].any():
             return
         proposals = Proposals(shot.frame, claimed, missing[0].estimator.dino, segmenter)
@@ -114,7 +116,7 @@ class _Search:
             gaps = np.reshape([self._gap(a, b) for a in group for b in findings], (len(group), -1))
             for row, column in zip(*linear_sum_assignment(gaps**2), strict=True):
                 subject, finding = group[row], findings[column]
-                if subject.state != State.OCCLUDED or gaps[row, column] < BEHIND:
+                if gaps[row, column] < BEHIND or self._may_have_left(subject, finding):
                     started[subject] = subject.begin(self._shot, finding.study, finding.chance)
         return lambda: self._take(started, NOWHERE)
 
@@ -127,6 +129,11 @@ class _Search:
         hints = [hold.near.window.enlarged(hold.mask) for hold in glimpses if hold]
         looks, least = tracks[0].looks, tracks[0].memory.least_odds
         return detector.recognise(proposals, looks, least, hints, len(copies))
+
+    def _may_have_left(self, subject: Subject, finding: Finding) -> bool:
+        track = self._tracks[subject]
+        unsure = track is not None and not track.taken and finding.odds < ELSEWHERE
+        return subject.state != State.OCCLUDED and not unsure
 
     def _gap(self, subject: Subject, finding: Finding) -> float:
         """Diameters from where the object was last."""

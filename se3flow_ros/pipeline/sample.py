@@ -29,16 +29,18 @@ MEDIAN_NORM = 1.54
 
 
 class Sampler:
-    """Nothing here refines a pose."""
+    """Nothing here refines a pose. Networks run on the device; arguments are the host's."""
 
     def __init__(
         self, folder: Path, model: PreparedObject, dino: Dinov2, config: EstimateConfig
     ) -> None:
         self._model, self._dino, self._config = model, dino, config
-        self._flow = load_flow(folder / FLOW_FILE, model)
+        self._flow = load_flow(folder / FLOW_FILE, model).to(dino.device)
         if self._flow.config.image_size:
             dino.network.eval()
-        self._field = load_field(folder, model) if config.selection == "sdf" else None
+        self._field = (
+            load_field(folder, model).to(dino.device) if config.selection == "sdf" else None
+        )
         held_out = load_report(folder / FLOW_FILE)["held_out"]
         self.accuracy: float = held_out["within_10deg_5cm"]
         """The share of its samples that were right, on views that it was not trained on."""
@@ -74,7 +76,8 @@ class Sampler:
             chosen = samples[largest_cluster(samples, model.symmetry)]
         best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
         if model.category:
-            votes, pose = encoding.votes, frames.from_camera(best[None, None])[0]
+            votes = encoding.votes
+            pose = frames.from_camera(best[None, None].to(self._dino.device))[0]
             dissent = float(votes.dissent(pose)) if votes else 1.0
             check_kinship(self._model, model, best, seen.images, dissent)
         count = len(samples)
@@ -85,18 +88,25 @@ class Sampler:
     def _distance(self, model: PreparedObject) -> Callable[[Tensor], Tensor]:
         if (field := self._field) is None:
             return partial(chamfer, model)
-        return lambda points: field(points / model.diameter)
+        return lambda points: field(points.to(self._dino.device) / model.diameter).cpu()
 
     def _encode(self, seen: Observation, generator: torch.Generator) -> tuple[Encoding, ViewFrames]:
+        images, generator = seen.images.to(self._dino.device), self._on_device(generator)
         condition, frames = make_condition(
-            seen.images, self._dino, self._flow.config, self._model.diameter, generator
+            images, self._dino, self._flow.config, self._model.diameter, generator
         )
         return self._flow.encode(condition), frames
 
     def _sample(self, encoding: Encoding, frames: ViewFrames, generator: torch.Generator) -> Poses:
         count, steps = self._config.hypotheses, self._config.steps
-        return frames.to_camera(sample_poses(self._flow, encoding, count, steps, generator))[0]
+        samples = sample_poses(self._flow, encoding, count, steps, self._on_device(generator))
+        return frames.to_camera(samples)[0].to("cpu")
 
     def _step(self, encoding: Encoding, frames: ViewFrames, last: Poses, steps: int) -> Poses:
-        start = frames.from_camera(last[None])
-        return frames.to_camera(integrate(self._flow, encoding, start, TRACKING_TIME, steps))[0]
+        start = frames.from_camera(last[None].to(self._dino.device))
+        ends = integrate(self._flow, encoding, start, TRACKING_TIME, steps)
+        return frames.to_camera(ends)[0].to("cpu")
+
+    def _on_device(self, generator: torch.Generator) -> torch.Generator:
+        seed = int(torch.randint(1 << 62, (), generator=generator))
+        return torch.Generator(self._dino.device).manual_seed(seed)

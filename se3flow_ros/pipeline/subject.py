@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from se3flow_ros.belief.fusion import FusionConfig
+from se3flow_ros.belief.residuals import distances
 from se3flow_ros.belief.study import Study
 from se3flow_ros.errors import NotFound, Se3FlowError
 from se3flow_ros.frames.poses import invert
@@ -22,7 +23,7 @@ from se3flow_ros.tracking.looks import Looks
 from se3flow_ros.tracking.memory import Memory
 from se3flow_ros.tracking.report import Report, Shot, State
 from se3flow_ros.tracking.schedule import SAME_PLACE, Moment, Task
-from se3flow_ros.tracking.silhouette import distances, observe_at
+from se3flow_ros.tracking.silhouette import observe_at
 from se3flow_ros.tracking.track import Track
 
 COMPLAINT_SECONDS = 10.0
@@ -138,7 +139,7 @@ class Subject:
         if pose is None:
             return False
         with suppress(Se3FlowError):
-            images = observe(offer.shot.frame, offer.mask, model.diameter, model.device).images
+            images = observe(offer.shot.frame, offer.mask, model.diameter).images
             points = images.sample_cloud(128, model.diameter, self._generator)[0][0]
             poses = Poses.from_numpy((invert(offer.shot.camera) @ pose)[None], model.device)
             if distances(model, poses, points).median() < 3 * self.track.looks.noise:
@@ -148,7 +149,7 @@ class Subject:
 
     def _study(self, offer: Offer) -> Study:
         model = self.estimator.model
-        seen = observe(offer.shot.frame, offer.mask, model.diameter, model.device)
+        seen = observe(offer.shot.frame, offer.mask, model.diameter)
         return self.estimator.study(seen, self._generator)
 
     def _try(self, offer: Offer) -> Callable[[], None]:
@@ -208,4 +209,4 @@ class Subject:
         predicted = hold.near.window.enlarged(hold.mask)
         if (mask & predicted).sum() < 0.7 * (mask | predicted).sum():
             return None
-        return observe(frame, mask, model.diameter, model.device)
+        return observe(frame, mask, model.diameter)

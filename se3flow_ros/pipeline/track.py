@@ -14,6 +14,7 @@ from se3flow_ros.pipeline.jobs import Jobs
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.recover import Recovery
 from se3flow_ros.pipeline.subject import Offer, Subject
+from se3flow_ros.sensing.pixels import object_mask
 from se3flow_ros.sensing.sam2 import Prompt, Segmenter
 from se3flow_ros.tracking.report import Report, Shot, State
 from se3flow_ros.tracking.track import Track
@@ -77,7 +78,7 @@ class Tracker:
 
         A `binding` mask that does not show the object ends its track.
         """
-        self._subject(name).offer = Offer(shot, shot.frame.region(mask), binding)
+        self._subject(name).offer = Offer(shot, object_mask(np.asarray(mask)), binding)
 
     def await_mask(self, name: str, stamp: float) -> None:
         """A segmenter has appeared: give it a moment before searching for the object."""
@@ -150,7 +151,7 @@ class Tracker:
             if subject.offer or (subject.track and subject.track.due()):
                 subject.work(self._jobs, (owners > 0) & (owners != number), self.segmenter)
         owners = self._advance(list(subjects.values()), shot, owners)
-        self._recovery.search(list(subjects.values()), shot, owners > 0, self.segmenter)
+        self._recovery.search(list(subjects.values()), shot, owners, self.segmenter)
         self._advance(list(subjects.values()), shot, owners)
         return {name: subject.report(shot, self._jobs) for name, subject in subjects.items()}
 
@@ -168,7 +169,7 @@ class Tracker:
             if subject.track and subject.state != State.LOST and subject.track.claimed is not shot
         ]
         # The largest first: if the camera has moved unannounced, they tell the rest how.
-        behind.sort(key=lambda entry: (entry[2].claimed is None, -len(entry[2].now.hold.pixels[0])))
+        behind.sort(key=lambda entry: (entry[2].claimed is None, -entry[2].now.hold.pixels))
         for number, subject, track in behind:
             if track.claimed is None:
                 self._make_way(subjects, subject, track, owners)

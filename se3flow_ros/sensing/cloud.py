@@ -23,6 +23,12 @@ class MaskedImages:
     K: Tensor
     """(B, 3, 3)."""
 
+    def to(self, device: torch.device) -> "MaskedImages":
+        """The same on a device."""
+        return MaskedImages(
+            *(one.to(device) for one in (self.colour, self.depth, self.mask, self.K))
+        )
+
     def sample_rays(self, count: int, generator: torch.Generator) -> Tensor:
         """(B, count, 3) points at depth 1, behind random pixels of the mask."""
         return self._draw(self.mask, count, generator)[1]

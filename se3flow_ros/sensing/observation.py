@@ -12,6 +12,8 @@ from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.window import Window
 
 FEWEST_PIXELS = 30
+SIZING_PIXELS = 2000
+"""Of a mask, which are enough to tell its place and size."""
 PIXELS_PER_DIAMETER = 72
 """Finer frames are thinned to between this and twice this, so large frames cost no more."""
 
@@ -22,16 +24,18 @@ class Observation:
 
     images: MaskedImages
     """A batch of one."""
+    cloud: Tensor
+    """(H * W, 3) in the optical frame."""
     centre: Tensor
     """(3,) a point in the middle of what the mask shows, in the optical frame."""
     stride: int
     """Pixels of the camera's image for each of the window's."""
 
 
-def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.device) -> Observation:
+def observe(frame: Frame, mask: np.ndarray, diameter: float) -> Observation:
     """Cut out an object of this diameter, or raise `NotFound` if the mask cannot hold it."""
     mask = frame.region(mask)
-    rows, columns = np.nonzero(mask)
+    rows, columns = np.divmod(np.flatnonzero(mask), mask.shape[1])
     if not len(rows):
         raise NotFound("The mask is empty.")
     depths = frame.depth[rows, columns]
@@ -39,7 +43,8 @@ def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.devic
     if known.sum() < FEWEST_PIXELS:
         raise NotFound(f"Only {known.sum()} of the mask's {len(rows)} pixels have a depth.")
     K = frame.intrinsics.K
-    pixels, distance = np.column_stack([columns, rows])[known], float(np.median(depths[known]))
+    some = np.flatnonzero(known)[:: 1 + known.sum() // SIZING_PIXELS]
+    pixels, distance = np.column_stack([columns[some], rows[some]]), float(np.median(depths[some]))
     centre = np.median(pixels, axis=0)
     across = 2 * np.quantile(np.hypot(*((pixels - centre) / np.diag(K)[:2]).T), 0.8) * distance
     if not 0.09 * diameter < across < 1.6 * diameter:
@@ -50,14 +55,16 @@ def observe(frame: Frame, mask: np.ndarray, diameter: float, device: torch.devic
 
     apparent = min(diameter / distance * max(K[0, 0], K[1, 1]), max(mask.shape))
     stride = max(1, int(apparent / PIXELS_PER_DIAMETER))
-    window = Window.of(frame, centre, apparent, stride, device)
+    window = Window.of(frame, centre, apparent, stride)
     return observe_in(window, window.read(mask) > 0)
 
 
 def observe_in(window: Window, mask: Tensor) -> Observation:
     """For a `mask` (H, W) of the window's own size."""
-    points = window.cloud[(mask & (window.depth > 0)).flatten()]
-    if not len(points):
+    places = np.flatnonzero(mask.numpy() & (window.depth.numpy() > 0))
+    if not len(places):
         raise NotFound("The mask's pixels with a depth are too few and scattered.")
-    middle = (points - points.median(0).values).norm(dim=1).argmin()
-    return Observation(window.masked(mask), points[middle], window.stride)
+    points = window.cloud.numpy().take(places[:: 1 + len(places) // 256], 0)
+    middle = np.square(points - np.sort(points, 0)[len(points) // 2]).sum(1).argmin()
+    centre = torch.from_numpy(points[middle])
+    return Observation(window.masked(mask), window.cloud, centre, window.stride)

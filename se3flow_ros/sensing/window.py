@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from se3flow_ros.geometry.camera import pixel_grid, rays
 from se3flow_ros.geometry.images import widened
+from se3flow_ros.kernels.images import paint, unprojected
 from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.frame import Frame
@@ -24,44 +24,44 @@ class Window:
     K: Tensor
     corner: np.ndarray
     """(2,) its first pixel, in the undistorted frame."""
-    places: np.ndarray
-    """(H, W, 2) each pixel's column and row in the frame."""
-    inside: np.ndarray
-    """(H, W) false where undistortion reaches past the frame."""
+    shape: tuple[int, int]
+    places: np.ndarray | None
+    """(H, W, 2) each pixel's column and row in a frame with distortion; -1 past its edge."""
 
     @staticmethod
-    def of(
-        frame: Frame, centre: np.ndarray, half: float, stride: int, device: torch.device
-    ) -> Window:
+    def of(frame: Frame, centre: np.ndarray, half: float, stride: int) -> Window:
         """`half` pixels to each side of the pixel `centre`, as far as the frame goes."""
-        size = np.array(frame.depth.shape[::-1])
-        low = np.clip(centre - half, 0, size - 1).astype(int)
-        high = np.clip(centre + half + 1, low + 1, size).astype(int)
-        places = np.stack(np.meshgrid(*map(np.arange, low, high, (stride, stride))), -1)
-        inside = np.ones(places.shape[:2], bool)
+        size, places, spans = frame.depth.shape[::-1], None, []
+        for middle, length in zip(centre.tolist(), size, strict=True):
+            low = int(min(max(middle - half, 0), length - 1))
+            spans.append(range(low, int(min(max(middle + half + 1, low + 1), length)), stride))
+        columns, rows = spans
         if any(frame.intrinsics.distortion):
-            places = np.rint(frame.intrinsics.distort(places)).astype(int)
-            inside = ((places >= 0) & (places < size)).all(-1)
-            places *= inside[..., None]
-        K = np.array([[1, 0, -low[0]], [0, 1, -low[1]], [0, 0, stride]]) @ frame.intrinsics.K
-        scaled = torch.tensor(K / stride, dtype=torch.float32, device=device)
-        return Window(frame, stride, scaled, low, places, inside)
+            places = frame.intrinsics.distort(np.stack(np.meshgrid(columns, rows), -1))
+            places = np.rint(places).astype(int)
+            places[((places < 0) | (places >= size)).any(-1)] = -1
+        crop = np.array([[1, 0, -columns[0]], [0, 1, -rows[0]], [0, 0, stride]])
+        K = torch.from_numpy((crop @ frame.intrinsics.K / stride).astype(np.float32))
+        corner = np.array([columns[0], rows[0]])
+        return Window(frame, stride, K, corner, (len(rows), len(columns)), places)
 
     @lazy
     def colour(self) -> Tensor:
         """(H, W, 3) in [0, 1]."""
-        return self._tensor(self._pick(self.frame.colour)) / 255
+        channels = [self._pick(self.frame.colour[..., channel]) for channel in range(3)]
+        return torch.from_numpy(np.stack(channels, -1) * np.float32(1 / 255))
 
     @lazy
     def depth(self) -> Tensor:
         """(H, W) metres; 0 where unknown."""
-        return self.read(self.frame.depth).float().nan_to_num(posinf=0.0).clamp(min=0)
+        depth = self._pick(self.frame.depth).astype(np.float32, order="C")
+        depth[~((depth > 0) & (depth < np.inf))] = 0
+        return torch.from_numpy(depth)
 
     @lazy
     def cloud(self) -> Tensor:
         """(H * W, 3) in the optical frame."""
-        height, width = self.inside.shape
-        return rays(pixel_grid(height, width, self.K.device), self.K) * self.depth.view(-1, 1)
+        return unprojected(self.depth, np.linalg.inv(self.K.numpy()))
 
     def steps(self, width: int = 1) -> Tensor:
         """(H, W) the far side of each step in depth, so many pixels wide."""
@@ -72,33 +72,31 @@ class Window:
 
     def read(self, image: np.ndarray) -> Tensor:
         """Its part (H, W) of a one-channel image of the frame's size."""
-        return self._tensor(self._pick(image) * self.inside)
+        return torch.from_numpy(self._pick(image).copy())
 
     def masked(self, mask: Tensor) -> MaskedImages:
         """With `mask` (H, W), as a batch of one."""
         return MaskedImages(self.colour[None], self.depth[None], mask[None], self.K[None])
 
-    def spread(self, mask: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and columns of the frame's pixels that `mask` (H, W) stands for."""
-        columns, rows = self.places[mask.cpu().numpy() & self.inside].T
-        block, (height, width) = np.arange(self.stride) - self.stride // 2, self.frame.depth.shape
-        rows, columns = np.broadcast_arrays(
-            (rows + block[:, None, None]).clip(0, height - 1),
-            (columns + block[:, None]).clip(0, width - 1),
-        )
-        return rows.ravel(), columns.ravel()
-
     def enlarged(self, mask: Tensor) -> np.ndarray:
         """`mask` (H, W) at the frame's size."""
-        whole = np.zeros(self.frame.depth.shape, bool)
-        whole[self.spread(mask)] = True
-        return whole
+        whole = np.zeros(self.frame.depth.shape, np.uint8)
+        self.paint(mask, whole, 1)
+        return whole.view(bool)
+
+    def paint(self, mask: Tensor, image: np.ndarray, value: int) -> None:
+        """Write `value` on the frame's pixels that `mask` (H, W) stands for, where `image` is 0."""
+        if self.places is None:
+            rows, columns = np.divmod(np.flatnonzero(mask.numpy()), self.shape[1])
+            left, top = self.corner
+            places = np.stack([left + self.stride * columns, top + self.stride * rows], 1)
+        else:
+            places = self.places[mask.numpy() & (self.places[..., 0] >= 0)]
+        paint(image, places.astype(np.int32), self.stride, value)
 
     def _pick(self, image: np.ndarray) -> np.ndarray:
-        if any(self.frame.intrinsics.distortion):
-            return np.asarray(image[self.places[..., 1], self.places[..., 0]])
-        (left, top), (right, bottom) = self.places[0, 0], self.places[-1, -1]
-        return image[top : bottom + 1 : self.stride, left : right + 1 : self.stride]
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.copy()).to(self.K.device)
+        if self.places is not None:
+            columns, rows = self.places[..., 0], self.places[..., 1]
+            return np.where(rows < 0, image.dtype.type(0), image[rows, columns])
+        (left, top), (height, width) = self.corner, self.shape
+        return image[top :: self.stride, left :: self.stride][:height, :width]

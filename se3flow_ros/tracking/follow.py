@@ -1,7 +1,6 @@
 """One pose, moved onto the next frame. It takes milliseconds, and needs no mask."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -10,12 +9,13 @@ from torch.nn import functional as F
 
 from se3flow_ros.belief.evidence import Evidence, gather_evidence
 from se3flow_ros.belief.likelihood import measure_fit, steepness, worth
-from se3flow_ros.belief.posterior import LOOSE, lying_down
-from se3flow_ros.belief.refinement import refine
-from se3flow_ros.belief.residuals import match
-from se3flow_ros.geometry import alignment, rotations, symmetry
-from se3flow_ros.geometry.images import widened
+from se3flow_ros.belief.posterior import LOOSE
+from se3flow_ros.belief.refinement import priors, refine
+from se3flow_ros.belief.residuals import distances
+from se3flow_ros.geometry import rotations, symmetry
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels import silhouette
+from se3flow_ros.kernels.equations import loosest_line
 from se3flow_ros.lazy import lazy
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
@@ -60,9 +60,15 @@ class Hold:
     """Whether the shape could turn without the depth showing it."""
 
     @lazy
-    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mask's rows and columns in the frame."""
-        return self.near.window.spread(self.mask)
+    def pixels(self) -> int:
+        """How many of the frame's the mask stands for."""
+        return int(np.count_nonzero(self.mask.numpy())) * self.near.window.stride**2
+
+    @lazy
+    def eye(self) -> np.ndarray:
+        """(3,) the direction of the camera, in the object's frame."""
+        eye = -self.pose.p.numpy()[0] @ self.pose.R.numpy()[0].astype(float)
+        return np.asarray(eye / np.sqrt(eye @ eye))
 
     @property
     def firmness(self) -> float:
@@ -111,25 +117,23 @@ class Follower:
         mask = predict_mask(model, starts, near, looks.palette, noise, reach)
         pose, loose = starts[:1], False
         if (seen := self._evidence(near, mask, looks)) is not None:
-            steady = partial(self._steadiness, starts[:1], steepness(model, worth(seen), noise))
+            nat = 1 / steepness(model, worth(seen), noise)
+            steady = priors(steady=nat / JERK**2, predicted=pose)
             poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], False, steady)
             if len(poses) > 1:
                 poses = poses[self._explained(poses, seen, noise, 256).argmax()[None]]
-            lying = partial(lying_down, model, seen, noise)
-            poses, curvature = refine(
-                model, poses, seen, 512, [3 * noise] * 2, prior=lambda at: steady(at) + lying(at)
+            lying = priors(nat, steady=nat / JERK**2, predicted=pose)
+            poses, costs = self._spins(
+                *refine(model, poses, seen, 512, [3 * noise] * 2, True, lying)
             )
-            poses, costs = self._spins(poses, curvature - steady(poses)[:, :6, :6])
             loose = len(poses) > 1
             if sticky:
                 poses, costs = poses.join(pose), F.pad(costs, (0, 1), value=-STICKINESS)
             if len(poses) > 1:
                 fit = measure_fit(model, poses, seen, noise, 256)
                 poses = poses[(fit.score - fit.log_prior - costs).argmax()[None]]
-            slight = (
-                symmetry.separations(pose, poses, model.symmetry, SLIGHT, SLIGHT * size / 2) < 1
-            )
-            pose = pose if sticky and slight else poses
+            slight = model.symmetry, SLIGHT, SLIGHT * size / 2
+            pose = pose if sticky and symmetry.separations(pose, poses, *slight) < 1 else poses
         return replace(self._judge(pose, near, looks), loose=loose)
 
     def catch(self, frame: Frame, claimed: np.ndarray, starts: Poses, looks: Looks) -> Hold:
@@ -166,24 +170,9 @@ class Follower:
         """How well `pose` (1,) stands in the frame."""
         model, window, noise = self._model, near.window, looks.noise
         mask = predict_mask(model, pose, near, looks.palette, noise, 3 * noise)
-        points = alignment.planar(pose, model.points[:512])[:, 0]
-        facing = (model.normals[:512] @ pose.inverse().p[0]).clamp(min=0)
-        depth = window.depth.masked_fill(window.depth == 0, torch.nan)
-        # An outline is known to a pixel or so: a point counts as in empty space only if it still
-        # is when moved that far.
-        nearest = (1 / widened((1 / depth).nan_to_num(), 1)).nan_to_num(posinf=0.0)
-        layers = torch.stack([mask.float(), depth, nearest])
-        layers = F.pad(layers, (1, 1, 1, 1), value=torch.nan)
-        u, v = ((window.K @ points)[:2] / points[2].clamp(min=1e-6) + 1.5).long()
-        masked, depth, nearest = layers[
-            :, v.clamp(0, layers.shape[1] - 1), u.clamp(0, layers.shape[2] - 1)
-        ]
-        kinds = torch.stack([
-            masked > 0,
-            (masked == 0) & (nearest > points[2] + 4 * noise),
-            (masked == 0) & (depth < points[2] - 3 * noise),
-        ])  # fmt: skip
-        shown, empty, covered = (kinds.float() @ facing / facing.sum().clamp(min=1e-9)).tolist()
+        shown, empty, covered = silhouette.shares(
+            model.packed, pose.R, pose.p, window.K, window.depth, mask, noise
+        )
         palette = Palette.of(near.shades, mask)
         likeness = palette.likeness(looks.palette)
         return Hold(pose, near, mask, palette, shown, empty, covered, likeness)
@@ -196,33 +185,22 @@ class Follower:
         return look_around(model, frame, claimed, starts[:1], reach, PIXELS, looks.noise, generator)
 
     def _evidence(self, near: Vicinity, mask: Tensor, looks: Looks) -> Evidence | None:
-        if (mask & (near.window.depth > 0)).sum() < FEWEST_PIXELS:
+        if np.count_nonzero(mask.numpy() & (near.window.depth.numpy() > 0)) < FEWEST_PIXELS:
             return None
         seen = observe_in(near.window, mask)
-        evidence = gather_evidence(
-            seen, self._model.diameter, self._generator, lambda *_: near.support
-        )
+        evidence = gather_evidence(seen, self._model.diameter, self._generator, near.support)
         return replace(evidence, shift=looks.shift / seen.stride)
 
     def _explained(self, poses: Poses, seen: Evidence, noise: float, count: int) -> Tensor:
         """(K,) how many of the observed points lie on each surface; the first wins a tie."""
-        found = match(self._model, poses, seen.points[:count])
-        gaps = self._model.distances(found.offsets, found.normals) / (2 * noise)
+        gaps = distances(self._model, poses, seen.points[:count]) / (2 * noise)
         shares = (1 / (1 + gaps.square())).mean(1)
         return shares - 0.02 * torch.arange(len(poses), device=shares.device)
-
-    def _steadiness(self, predicted: Poses, steep: float, poses: Poses) -> Tensor:
-        """The motion model as equations for `refine`: a turn that the view hardly sees is small."""
-        rows = poses.R.new_zeros(len(poses), 3, 7)
-        rows[..., :3] = torch.eye(3, device=rows.device)
-        turns = poses.R.mT @ predicted.R
-        rows[..., 6] = (turns - turns.mT)[:, [2, 0, 1], [1, 2, 0]] / 2
-        return rows.mT @ rows / (JERK**2 * steep)
 
     def _spins(self, pose: Poses, curvature: Tensor) -> tuple[Poses, Tensor]:
         """Turns to try, with their costs in nats: a can's label shows a spin that depth cannot."""
         if not len(self._model.symmetry.axes):
-            axes, pivots, costs = alignment.loosest_line(curvature, self._model.diameter / 2)
+            axes, pivots, costs = loosest_line(curvature, self._model.diameter / 2)
             if costs[0] < LOOSE:
                 degrees = curvature.new_tensor(SPINS)
                 turns = rotations.exp(degrees.deg2rad()[:, None] * axes)

@@ -28,13 +28,13 @@ class Motion:
     @property
     def moving(self) -> bool:
         """Whether the recent steps lead anywhere."""
-        return bool(np.linalg.norm(self._pace) > AT_REST)
+        return bool(self._pace @ self._pace > AT_REST**2)
 
     def predict(self, stamp: float) -> np.ndarray:
         """(4, 4) at a later time."""
         if not self.moving:
             return self.pose
-        turn, move = np.split(CARRY * self._velocity * min(stamp - self.stamp, LONGEST_COAST), 2)
+        turn, move = CARRY * self._velocity.reshape(2, 3) * min(stamp - self.stamp, LONGEST_COAST)
         rotation = Rotation.from_rotvec(turn).as_matrix() @ self.pose[:3, :3]
         return make_pose(rotation, self.pose[:3, 3] + self._radius * move)
 
@@ -42,15 +42,14 @@ class Motion:
         """Take in the next pose."""
         turn = pose[:3, :3] @ self.pose[:3, :3].T
         # The sine stands in for the angle, which is small wherever a velocity means anything.
-        step = np.r_[
-            (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2, (pose - self.pose)[:3, 3] / self._radius
-        ]
+        sines = (turn - turn.T).take([7, 2, 3]) / 2
+        step = np.concatenate([sines, (pose - self.pose)[:3, 3] / self._radius])
         self._pace += 0.4 * (step - self._pace)
         if stamp > self.stamp:
             self._velocity += GAINS * (step / (stamp - self.stamp) - self._velocity)
         # Single precision would otherwise creep away from a rotation.
-        left, _, right = np.linalg.svd(pose[:3, :3])
-        self.pose = make_pose(left @ right, pose[:3, 3])
+        R = pose[:3, :3]
+        self.pose = make_pose(1.5 * R - 0.5 * R @ R.T @ R, pose[:3, 3])
         self.stamp = stamp
 
     def rest(self, stamp: float) -> None:

@@ -33,8 +33,7 @@ class Moment:
 
     def angle_to(self, other: Moment) -> float:
         """Between the directions from which the camera sees the object."""
-        eyes = self.hold.pose.join(other.hold.pose).inverse().p
-        return math.acos(max(min(float(torch.cosine_similarity(eyes[0], eyes[1], 0)), 1), -1))
+        return math.acos(max(min(float(self.hold.eye @ other.hold.eye), 1), -1))
 
     def corrected(self, correction: Poses) -> Moment:
         """For a new leading pose."""

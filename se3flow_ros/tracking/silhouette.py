@@ -8,12 +8,11 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from se3flow_ros.belief.residuals import match
 from se3flow_ros.belief.support import find_support, heights
 from se3flow_ros.errors import NotFound
-from se3flow_ros.geometry.clouds import draw
 from se3flow_ros.geometry.images import widened
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels import silhouette
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import PIXELS_PER_DIAMETER, Observation, observe_in
@@ -33,7 +32,7 @@ class Vicinity:
     shades: Tensor
     free: Tensor
     """No other object has claimed the pixel."""
-    support: Tensor | None
+    support: Tensor
     on_support: Tensor
 
 
@@ -48,35 +47,25 @@ def look_around(
     generator: torch.Generator,
 ) -> Vicinity:
     """All within `reach` metres of the object at `pose` (1,), at up to `pixels` a diameter."""
-    K, centre = frame.intrinsics.K, pose.p[0].cpu().numpy()
+    K, centre = frame.intrinsics.K, pose.p.numpy()[0]
     if centre[2] < NEAREST:
         raise NotFound("It is not in front of the camera.")
     # A ball away from the optical axis looks longer than it is.
     zoom = max(K[0, 0], K[1, 1]) / centre[2]
     half = (0.6 * model.diameter + reach) * zoom * float(np.linalg.norm(centre)) / centre[2]
     stride = math.ceil(min(model.diameter * zoom, max(frame.depth.shape)) / pixels)
-    window = Window.of(frame, (K @ centre)[:2] / centre[2], half, stride, model.device)
-    if min(window.inside.shape) < 8:
+    window = Window.of(frame, (K @ centre)[:2] / centre[2], half, stride)
+    if min(window.shape) < 8:
         raise NotFound("It is outside the image.")
 
-    cloud, depth = window.cloud, window.depth
-    tolerance = 0.002 + max(0.003 * float(centre[2]), noise)
-    near = (depth.flatten() > 0) & ((cloud - pose.p).norm(dim=1) < 1.2 * model.diameter + reach)
-    around = cloud[draw(near, 1024 if near.sum() > 200 else 0, generator)]
-    around = around[distances(model, pose, around) > 0.1 * model.diameter]
+    cloud, tolerance = window.cloud, 0.002 + max(0.003 * float(centre[2]), noise)
+    luck = torch.rand(1024, generator=generator)
+    around = silhouette.around(model.packed, pose.R, pose.p, cloud, reach, luck)
     support = find_support(around, pose.apply(0.8 * model.points[:64])[0], tolerance)
-    on_support = torch.zeros_like(depth, dtype=torch.bool)
-    if support is not None:
-        on_support = (heights(support, cloud) < tolerance).view_as(depth)
+    on_support = (heights(support, cloud) < tolerance).view(window.shape)
     return Vicinity(
         window, shades_of(window.colour), window.read(claimed) == 0, support, on_support
     )
-
-
-def distances(model: PreparedObject, poses: Poses, points: Tensor) -> Tensor:
-    """(N,) metres from points to the nearest of the surfaces at `poses`."""
-    found = match(model, poses, points)
-    return model.distances(found.offsets, found.normals).amin(0)
 
 
 def predict_mask(
@@ -88,18 +77,10 @@ def predict_mask(
     reach: float,
 ) -> Tensor:
     """(H, W): what lies on the surface at any of `poses`, or within `reach` and has its colours."""
-    depth, cloud = near.window.depth, near.window.cloud
-    radii = (cloud - poses.p[0]).norm(dim=1)
-    within = (radii < 0.7 * model.diameter + reach).nonzero()[:, 0]
-    gaps = torch.full_like(radii, torch.inf)
-    gaps = gaps.index_copy(0, within, distances(model, poses, cloud[within])).view_as(depth)
-    chances = palette.chances(near.shades)
-    # A neighbour that touches the object lies on its surface too, but goes on beyond it.
-    apart = (gaps > max(reach, 0.08 * model.diameter)) & gaps.isfinite() & ~near.on_support
-    foreign = palette.foreign(near.shades, apart, int((gaps < reach).sum()))
-    standing = ((gaps < 2.5 * noise) | (chances > 0.2)) & ~foreign
-    mask = (gaps < reach) & (depth > 0) & torch.where(near.on_support, chances > 0.8, standing)
-    return (mask | (widened(mask, 2) & (depth == 0) & (chances > 0.4))) & near.free
+    images = near.window.cloud, near.shades, near.free, near.on_support
+    return silhouette.predict(
+        model.packed, poses.R, poses.p, *images, palette.chances, palette.own, noise, reach
+    )
 
 
 def observe_at(
@@ -124,7 +105,7 @@ def observe_at(
     close = ((near.window.cloud - pose.p).norm(dim=1) < 0.7 * size).view_as(core)
     # Many sensors measure nothing along an outline.
     rim = (near.window.depth == 0) & widened(core, round(0.06 * size * zoom))
-    alike = ((close & ~near.on_support) | rim) & near.free & (palette.chances(near.shades) > 0.7)
-    seeds, room = core.cpu().numpy(), (core | (alike & ~near.window.steps(2))).cpu().numpy()
+    alike = ((close & ~near.on_support) | rim) & near.free & (palette.chances[near.shades] > 0.7)
+    seeds, room = core.numpy(), (core | (alike & ~near.window.steps(2))).numpy()
     grown = ndimage.binary_propagation(seeds, mask=room)
-    return observe_in(near.window, torch.tensor(grown, device=core.device))
+    return observe_in(near.window, torch.from_numpy(grown))

@@ -135,9 +135,7 @@ class Track:
         """Write `number` on those of its pixels that `owners` (H, W) gives to no other object."""
         self.claimed = shot
         if self.state == State.TRACKING:
-            rows, columns = self.now.hold.pixels
-            free = owners[rows, columns] == 0
-            owners[rows[free], columns[free]] = number
+            self.now.hold.near.window.paint(self.now.hold.mask, owners, number)
             self._owned = owners, number
 
     def collides(self, other: "Track") -> bool:
@@ -207,7 +205,10 @@ class Track:
     def _unchanged(self, shot: Shot, claimed: np.ndarray) -> bool:
         if shot is not self.now.shot and not self._stillness.holds(shot.frame):
             return False
-        return bool((claimed[self.now.hold.pixels] > 0).mean() < 0.5)
+        window, mask = self.now.hold.near.window, self.now.hold.mask.numpy()
+        return bool(
+            2 * np.count_nonzero(window.read(claimed).numpy()[mask]) < np.count_nonzero(mask)
+        )
 
     def _found_long_ago(self, shot: Shot) -> bool:
         """A search takes time, in which the object may have turned in any way."""

@@ -81,10 +81,10 @@ def _read(
             continue
         instance = image.instances[pick % len(image.instances)]
         try:
-            seen = observe(image.frame(), image.mask(instance), model.diameter, model.device)
+            seen = observe(image.frame(), image.mask(instance), model.diameter)
         except NotFound:
             continue
-        views.append(seen.images)
+        views.append(seen.images.to(model.device))
         instances.append(instance)
         if len(views) == count:
             break

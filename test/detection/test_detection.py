@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from se3flow_ros.adapters.bop import Dataset
 from se3flow_ros.detection.overview import Overview
@@ -25,7 +24,7 @@ def things():
 
 def test_depth_alone_parts_things_that_touch(things):
     frame, ids = photograph(things, CAMERA)
-    overview = Overview(frame, np.zeros(ids.shape, bool), torch.device("cpu"))
+    overview = Overview(frame, np.zeros(ids.shape, bool))
     clusters = [overview.window.enlarged(cluster) for cluster in overview.clusters]
     for number in range(3):
         assert max(iou(cluster, ids == number) for cluster in clusters) > 0.7

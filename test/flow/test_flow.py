@@ -58,7 +58,7 @@ def test_a_hidden_handle_leaves_an_arc_of_raw_samples(dino, hidden):
 
 
 def test_a_point_map_is_the_same_for_a_rolled_camera(shown, mug, generator):
-    images = observe(shown.frame, shown.mask, mug.diameter, mug.device).images
+    images = observe(shown.frame, shown.mask, mug.diameter).images
     (fx, _, cx), (_, fy, cy), _ = images.K[0].tolist()
     K = torch.tensor([[[fy, 0, cy], [0, fx, images.mask.shape[2] - 1 - cx], [0, 0, 1]]])
     layers = (layer.rot90(1, (1, 2)) for layer in (images.colour, images.depth, images.mask))
@@ -91,7 +91,7 @@ def test_background_tokens_have_no_effect_and_object_tokens_do(flow, condition):
 
 
 def test_background_pixels_do_not_reach_dinov2(hidden, mug, dino, generator):
-    images = observe(hidden.frame, hidden.mask, mug.diameter, mug.device).images
+    images = observe(hidden.frame, hidden.mask, mug.diameter).images
     repainted = replace(images, colour=torch.where(images.mask[..., None], images.colour, 1.0))
     first, second = (
         make_condition(i, dino, FlowConfig(), mug.diameter, generator)[0]

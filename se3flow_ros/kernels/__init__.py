@@ -1,0 +1,1 @@
+"""The loops over poses, points and pixels, which Numba compiles. See docs/speed.md."""
