@@ -60,6 +60,8 @@ class Baselines:
         self.sparse = dense.voxel_down_sample(self.voxel).normalize_normals()
         self.even = dense.select_by_index(range(4096))
         self.features = self._describe(self.sparse)
+
+    def train(self):
         # A step of 0.07 takes up to 20 s to train and 1 s to match.
         self.detector = cv2.ppf_match_3d.PPF3DDetector(0.1, 0.05)
         self.detector.trainModel(with_normals(self.sparse))
@@ -110,6 +112,7 @@ def main():
     for number, instances in tqdm(cases.items(), unit="object", mininterval=10):
         ours = Estimator(args.objects / f"obj_{number:06d}", Dinov2(torch.device("cpu")))
         model, theirs = ours.model, Baselines(ours.model)
+        theirs.train()
         shape = Shape(
             np.zeros((1, 3)), np.array(model.centre), model.diameter, dataset.symmetry(number)
         )

@@ -22,7 +22,7 @@ from se3flow_ros.objects.prepared import find_object
 from se3flow_ros.pipeline.detect import UNSHOWN
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.settings import EstimateConfig
-from se3flow_ros.pipeline.track import Tracker
+from se3flow_ros.pipeline.track import Tracker, check_count
 from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
 from se3flow_ros.tracking.report import State
 
@@ -30,6 +30,7 @@ from se3flow_ros.tracking.report import State
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Follow the objects through a recording. Files are checked before any network is loaded."""
     folders = [find_object(name) for name in args.objects]
+    check_count(len(folders))
     source: Bag | ImageFolder
     if is_bag(args.source):
         source = Bag(args.source, options.configured(BagNames, args), args.camera, args.depth_scale)

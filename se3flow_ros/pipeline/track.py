@@ -22,6 +22,12 @@ from se3flow_ros.tracking.track import Track
 MOST_OBJECTS = 64
 
 
+def check_count(objects: int) -> None:
+    """Refuse too many."""
+    if objects > MOST_OBJECTS:
+        raise Se3FlowError(f"At most {MOST_OBJECTS} objects can be tracked.")
+
+
 @dataclass(frozen=True)
 class TrackConfig:
     """How objects are followed."""
@@ -60,8 +66,7 @@ class Tracker:
         """Look for an object. Each copy of a mesh needs a name of its own."""
         if name in self._subjects:
             raise Se3FlowError(f"There is an object '{name}' already. Remove it first.")
-        if len(self._subjects) >= MOST_OBJECTS:
-            raise Se3FlowError(f"At most {MOST_OBJECTS} objects can be tracked.")
+        check_count(len(self._subjects) + 1)
         copies = (one for one in self._subjects.values() if _alike(one.estimator, estimator))
         detector = next((copy.detector for copy in copies), None) or Detector(estimator)
         subject = Subject(estimator, detector, self._fusion, self._config.patience, self._seed)

@@ -1,0 +1,24 @@
+"""From a mesh to a prepared object."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from se3flow_ros.objects.mug import Mug
+from se3flow_ros.objects.onboard import onboard
+from timed.clock import SE3FLOW, clock, command
+
+
+def run(args):
+    mesh = Mug().mesh()
+    onboard([mesh])
+    for splits, runs in ((0, 3), (3, 3), (2, 1), (1, 1)):
+        for _ in range(splits):
+            mesh = mesh.subdivide()
+        faces = f"{len(mesh.faces):,} faces"
+        clock(f"Onboarding {faces}", [partial(onboard, [mesh])] * runs, warm=False)
+        if splits:
+            with tempfile.TemporaryDirectory() as folder:
+                mesh.export(file := Path(folder, "mug.ply"))
+                arguments = [*SE3FLOW, "onboard", file, "--units", "m", "--out", f"{folder}/mug"]
+                command(f"`se3flow onboard`, {faces}", arguments, 1)
