@@ -15,6 +15,7 @@ from se3flow_ros import msg, srv
 from se3flow_ros.nodes import graph, images
 from se3flow_ros.nodes.client import Client
 from se3flow_ros.nodes.objects import topic
+from se3flow_ros.nodes.shots import QUEUE_SECONDS
 from se3flow_ros.sensing.messages import seconds
 from timed import scenes, track
 from timed.clock import note, peak_memory, row, timed
@@ -76,10 +77,11 @@ def stream(args, estimator, size, count, rate):
     with graph.running(["pose"], CONFIG, ["parameters.yaml"], parameters) as processes:
         camera = Camera(taken, rate)
         camera.wait(lambda: camera.found, "a pose")
-        first = time.time() - start
-        camera.wait(lambda: camera.sent > 3 * rate, "all poses")
+        # The node's queues of images take new memory until they are full.
+        first, settled = time.time() - start, (QUEUE_SECONDS + 1) * rate
+        camera.wait(lambda: camera.sent > settled, "all poses")
         camera.delays.clear()
-        camera.wait(lambda: camera.sent > 3 * rate + FRAMES, "the frames")
+        camera.wait(lambda: camera.sent > settled + FRAMES, "the frames")
         name = f"Stamp to PoseArray, {size} at {rate} Hz, {count} moving"
         row(name, camera.delays, peak_memory(processes["pose"].pid))
         library = 1000 * np.median(calls)

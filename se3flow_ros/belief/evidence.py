@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from se3flow_ros.belief.support import find_support, heights
+from se3flow_ros.belief.support import find_support
 from se3flow_ros.geometry import colour
 from se3flow_ros.geometry.camera import project
 from se3flow_ros.geometry.clouds import draw
 from se3flow_ros.kernels.appearance import blurred_at
 from se3flow_ros.kernels.evidence import outline, survey
 from se3flow_ros.kernels.residuals import Sight
+from se3flow_ros.kernels.support import above
 from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.observation import Observation
 
@@ -79,7 +80,11 @@ class Evidence:
 
 
 def gather_evidence(
-    seen: Observation, diameter: float, generator: torch.Generator, support: Tensor | None = None
+    seen: Observation,
+    diameter: float,
+    generator: torch.Generator,
+    support: Tensor | None = None,
+    shift: Tensor = torch.zeros(2),
 ) -> Evidence:
     """The per-frame work that all poses share. The `support` is looked for unless it is given."""
     mask, K, cloud = seen.images.mask[0], seen.images.K[0], seen.cloud
@@ -95,7 +100,7 @@ def gather_evidence(
         nearby = cloud[draw(around, 768 if around.sum() > 200 else 0, generator)]
         support = find_support(nearby, cloud[draw(trusts > 0, 128, generator)], tolerance)
     # What a loose mask takes from the table would otherwise pull the object down.
-    raised = trust * (heights(support, cloud).numpy().reshape(trust.shape) > tolerance)
+    raised = trust * above(support, cloud, tolerance).numpy().reshape(trust.shape)
     if np.count_nonzero(raised > 0) > 0.4 * np.count_nonzero(trust > 0):
         trust = raised
     places = np.flatnonzero(trust > 0)
@@ -107,7 +112,7 @@ def gather_evidence(
         observation=seen,
         blur=max(colour.BLUR * diameter / pixel, 0.5),
         surely_on=torch.from_numpy(trust * trust),
-        shift=K.new_zeros(2),
+        shift=shift,
         points=torch.from_numpy(cloud.numpy().take(drawn, 0)),
         trust=torch.from_numpy(trust.take(drawn)),
         K=K,

@@ -8,22 +8,25 @@ from torch import Tensor
 
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry import rotations
-from se3flow_ros.geometry.clouds import suppress
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import separations
-from se3flow_ros.kernels.choices import components
+from se3flow_ros.kernels import choices
 from se3flow_ros.objects.prepared import PreparedObject
 
 CLUSTER_ANGLE = math.radians(10)
 CLUSTER_DISTANCE = 0.03
+MOST_COMPARED = 512
+"""Poses, each with every other."""
 
 
 def distinct(
     model: PreparedObject, poses: Poses, score: Tensor, most: int, angle: float = CLUSTER_ANGLE
 ) -> Tensor:
     """Indices of the best poses that differ by `angle`, or by a move of like effect."""
+    best = score.topk(min(len(score), MOST_COMPARED)).indices
+    poses = poses[best]
     gaps = separations(poses, poses, model.symmetry, angle, angle * model.diameter / 2)
-    return suppress(gaps < 1, -score, most)
+    return best[choices.suppress(gaps < 1, torch.arange(len(best)), most)]
 
 
 def dbscan(gaps: Tensor, min_samples: int) -> Tensor:
@@ -31,10 +34,10 @@ def dbscan(gaps: Tensor, min_samples: int) -> Tensor:
     near = gaps <= 1
     core = near.sum(1) >= min_samples
     gap, nearest_core = gaps.masked_fill(~core, torch.inf).min(1)
-    return components(near & core & core[:, None])[nearest_core].masked_fill(gap > 1, -1)
+    return choices.components(near & core & core[:, None])[nearest_core].masked_fill(gap > 1, -1)
 
 
-def mean_pose(poses: Poses, weights: Tensor, iterations: int = 8) -> Poses:
+def mean_pose(poses: Poses, weights: Tensor, iterations: int = 2) -> Poses:
     """The Karcher mean on SO(3) x R^3."""
     return Poses(
         rotations.karcher_mean(poses.R, weights, iterations), weights @ poses.p / weights.sum()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from se3flow_ros.belief.belief import RIGHT_ANGLE, RIGHT_DISTANCE, Belief, Mode
 from se3flow_ros.belief.posterior import Posterior
-from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, mean_pose
+from se3flow_ros.belief.selection import CLUSTER_ANGLE, CLUSTER_DISTANCE, MOST_COMPARED, mean_pose
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold, separations
@@ -134,14 +134,16 @@ def representatives(
 
     Hypotheses nearer to one another than `angle`, or a move of like effect, are merged.
     """
-    poses = model.centred(belief.poses)
-    weights = torch.tensor(belief.weights, dtype=torch.float32, device=model.device)
-    gaps = separations(poses, poses, model.symmetry, angle, angle * model.diameter / 2)
-    chosen: list[int] = []
+    few, count = len(belief.poses) <= MOST_COMPARED, min(len(belief.poses), MOST_COMPARED)
+    poses = model.centred(belief.poses if few else belief.samples(count))
+    weights = (belief.weights if few else np.full(count, 1 / count)).astype(np.float32)
+    own = poses.to("cpu")
+    gaps = separations(own, own, model.symmetry, angle, angle * model.diameter / 2).numpy()
+    near, chosen = (gaps < 1).astype(np.float32), list[int]()
     open_weights = weights * (weights > NEGLIGIBLE)
-    while len(chosen) < most and open_weights.sum() > 0:
-        chosen.append(int(((gaps < 1).float() @ open_weights * (open_weights > 0)).argmax()))
+    while len(chosen) < most and open_weights.any():
+        chosen.append(int((near @ open_weights * (open_weights > 0)).argmax()))
         open_weights = open_weights * (gaps[chosen[-1]] >= 1)
-    return poses[chosen], weights.new_zeros(len(chosen)).index_add(
-        0, gaps[chosen].argmin(0), weights
-    )
+        open_weights[chosen[-1]] = 0
+    shares = np.bincount(gaps[chosen].argmin(0), weights, len(chosen))
+    return poses[chosen], poses.p.new_tensor(shares)

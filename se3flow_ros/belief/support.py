@@ -1,5 +1,6 @@
 """The plane that an object stands on or in front of, where the view shows one."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,11 +19,7 @@ def find_support(around: Tensor, on_object: Tensor, tolerance: float) -> Tensor:
     """
     if len(around) < 3 * TRIES:
         return NO_SUPPORT
-    tolerances = around.new_full((len(around),), tolerance)
-    plane, share, clear = dominant_plane(around.T, tolerances, TRIES, on_object.T)
+    columns, own = (points.numpy().T.copy() for points in (around, on_object))
+    tolerances = np.full(len(around), tolerance, np.float32)
+    plane, share, clear = dominant_plane(columns, tolerances, TRIES, own)
     return plane if share > LEAST_SHARE and clear else NO_SUPPORT
-
-
-def heights(plane: Tensor, points: Tensor) -> Tensor:
-    """(N,) metres from a plane (4,) to points (N, 3)."""
-    return torch.addmv(plane[3], points, plane[:3])

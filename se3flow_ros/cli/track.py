@@ -17,20 +17,13 @@ from se3flow_ros.adapters.bop import HEADER, result_rows
 from se3flow_ros.adapters.folder import ImageFolder
 from se3flow_ros.cli import options
 from se3flow_ros.errors import Se3FlowError
-from se3flow_ros.networks import model_folder
-from se3flow_ros.objects.prepared import find_object
-from se3flow_ros.pipeline.detect import UNSHOWN
-from se3flow_ros.pipeline.perceive import Estimator
-from se3flow_ros.pipeline.settings import EstimateConfig
-from se3flow_ros.pipeline.track import Tracker, check_count
-from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
+from se3flow_ros.pipeline.settings import EstimateConfig, check_count
 from se3flow_ros.tracking.report import State
 
 
 def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     """Follow the objects through a recording. Files are checked before any network is loaded."""
-    folders = [find_object(name) for name in args.objects]
-    check_count(len(folders))
+    check_count(len(args.objects))
     source: Bag | ImageFolder
     if is_bag(args.source):
         source = Bag(args.source, options.configured(BagNames, args), args.camera, args.depth_scale)
@@ -38,8 +31,17 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
             say(f"The camera's motion is taken from /tf, against {source.fixed_frame}.")
     else:
         source = ImageFolder(args.source, args.camera, args.depth_scale, args.fps)
-    shots = iter(source)
-    first, sam2, dino = next(shots), options.sam2(args), options.dinov2(args)
+    first = next(shots := iter(source))
+    # These take seconds to import, for which a bad file should not wait.
+    from se3flow_ros.networks import model_folder
+    from se3flow_ros.objects.prepared import find_object
+    from se3flow_ros.pipeline.detect import UNSHOWN
+    from se3flow_ros.pipeline.perceive import Estimator
+    from se3flow_ros.pipeline.track import Tracker
+    from se3flow_ros.sensing.sam2 import MaskTracker, Prompt
+
+    folders = [find_object(name) for name in args.objects]
+    sam2, dino = options.sam2(args), options.dinov2(args)
     mask = options.given_mask(args, first.frame, sam2)
     tracker, config = Tracker(sam2, seed=args.seed), options.configured(EstimateConfig, args)
     if mask is None:

@@ -9,7 +9,6 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from se3flow_ros.belief.support import heights
 from se3flow_ros.geometry.clouds import draw, farthest_points
 from se3flow_ros.geometry.images import widened
 from se3flow_ros.kernels.support import dominant_plane
@@ -48,7 +47,7 @@ class Overview:
                 break
             drawn = draw(rest, 1500, self._generator)
             plane, _, _ = dominant_plane(cloud[drawn].T, tolerance[drawn], 200, cloud[:0].T)
-            on = (heights(plane, cloud).abs() < 1.5 * tolerance).view_as(rest) & rest
+            on = ((cloud @ plane[:3] + plane[3]).abs() < 1.5 * tolerance).view_as(rest) & rest
             rest &= ~on
             # The tops of a few boxes may lie in one plane too, but not in one piece.
             pieces = ndimage.label(ndimage.binary_dilation(on.cpu().numpy()))[0]

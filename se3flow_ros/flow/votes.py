@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from se3flow_ros.flow.config import FlowConfig
 from se3flow_ros.flow.pointnet import mlp
@@ -70,13 +71,15 @@ class Ballot(nn.Module):
         middle = (votes.weights * votes.positions).sum(1, keepdim=True)
         spokes = (votes.weights * (votes.positions - middle))[:, None]
         spread = (spokes * (votes.positions - middle)[:, None]).sum((2, 3), keepdim=True) + 1e-6
-        R, halves = now, votes.anchors.square().sum(-1)[:, None, None] / 2
+        # With a fourth coordinate, one product gives the squared distance to each anchor.
+        R, lifted = now, torch.cat([votes.anchors, votes.anchors.square().sum(-1, True) / -2], -1)
+        offsets = (votes.positions - votes.centre.detach()[:, None])[:, None]
         for knobs in self.pull(4 * t - 2).split(2, -1):
             pull, blur = (knobs[..., :1] + 1.5 + 4 * t).exp(), BLUR**2 * knobs[..., 1:].exp()
-            expected = (votes.positions - votes.centre.detach()[:, None])[:, None] @ R
-            nearness = (pull[..., None] * expected).flatten(1, 2) @ votes.anchors.mT
-            nearness = nearness.unflatten(1, (t.shape[1], -1)) - pull[..., None] * halves
-            chances = (votes.logits[:, None] + nearness).softmax(-1)
+            expected = offsets @ R
+            pulled = pull[..., None] * F.pad(expected, (0, 1), value=1.0)
+            nearness = (pulled.flatten(1, 2) @ lifted.mT).unflatten(1, (t.shape[1], -1))
+            chances = nearness.add_(votes.logits[:, None]).softmax(-1)
             places = (chances.flatten(1, 2) @ votes.anchors).view_as(expected)
             # The blur lets `expected` draw even a sure vote towards it. This takes that back.
             places = places + (pull * blur)[..., None] * (places - expected)

@@ -39,7 +39,10 @@ def from_quaternion(position: ArrayLike, xyzw: ArrayLike) -> np.ndarray:
 
 def to_quaternion(T: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Position and xyzw quaternion."""
-    return T[..., :3, 3], Rotation.from_matrix(T[..., :3, :3]).as_quat()
+    R = T[..., :3, :3]
+    # This mends single precision's rounding, for which SciPy would take each matrix apart.
+    R = 1.5 * R - 0.5 * R @ np.swapaxes(R, -1, -2) @ R
+    return T[..., :3, 3], Rotation.from_matrix(R).as_quat()
 
 
 def interpolate(start: np.ndarray, end: np.ndarray, share: ArrayLike) -> np.ndarray:

@@ -1,34 +1,31 @@
 """Poses modulo an object's symmetry."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from se3flow_ros.frames.symmetry import Symmetry
 from se3flow_ros.geometry import rotations
 from se3flow_ros.geometry.poses import Poses
+from se3flow_ros.kernels import separations as kernels
 
 
 def angles(first: Tensor, second: Tensor, symmetry: Symmetry) -> Tensor:
     """(N, M) least angles between rotations (N, 3, 3) and the equivalents of (M, 3, 3)."""
-    if len(symmetry.axes) == 3:
-        return first.new_zeros(len(first), len(second))
-    copies = second @ first.new_tensor(symmetry.turns)[:, None]
-    if len(symmetry.axes) == 1:
-        axis = first.new_tensor(symmetry.axes[0])
-        cosines = ((first @ axis) @ (copies @ axis).mT).amax(0)
-    else:
-        cosines = ((first.flatten(1) @ copies.flatten(2).mT).amax(0) - 1) / 2
-    return cosines.clamp(-1, 1).acos()
+    poses = (Poses(R, R.new_zeros(len(R), 3)) for R in (first, second))
+    return separations(next(poses), next(poses), symmetry, 1.0, np.inf)
 
 
 def separations(
     first: Poses, second: Poses, symmetry: Symmetry, angle: float, distance: float
 ) -> Tensor:
-    """(N, M) distances between poses, in which `angle` and `distance` each count as 1."""
-    pivot = first.p.new_tensor(symmetry.pivot)
-    places = [(poses.p + poses.R @ pivot - first.p[:1]) / distance for poses in (first, second)]
-    turns, moves = angles(first.R, second.R, symmetry) / angle, torch.cdist(places[0], places[1])
-    return (turns.square() + moves.square()).sqrt()
+    """(N, M) distances, in which `angle` and `distance` each count as 1. On the host."""
+    axes, poses = symmetry.axes, (first.R, first.p, second.R, second.p)
+    # About a free axis only its direction counts, and for a ball no turn does.
+    form, offset = (axes.T @ axes, 0.0) if len(axes) == 1 else (np.eye(3) / 2, -0.5)
+    forms = (form * (len(axes) < 3) @ symmetry.turns.swapaxes(1, 2)).astype(np.float32, order="C")
+    offset, pivot = offset if len(axes) < 3 else 1.0, symmetry.pivot.astype(np.float32)
+    return kernels.separations(*poses, forms, offset, pivot, 1 / angle, 1 / distance)
 
 
 def fold(poses: Poses, towards: Tensor, symmetry: Symmetry) -> Poses:

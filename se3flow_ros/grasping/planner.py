@@ -24,7 +24,7 @@ from se3flow_ros.robot import hand
 
 PINCH_TRIES = 4000
 PINCHES_TRIED = 64
-FIRST_DRAWS = 6
+FIRST_DRAWS, MOST_DRAWS = 6, 512
 FINALISTS = 16
 OBSTACLE_ROOM = 0.01
 PALM_RISK = 0.02
@@ -115,7 +115,7 @@ class GraspPlanner:
             code = Code.UNREACHABLE if rough.max() > 0.5 else Code.NO_GRASP
             raise Se3FlowError(f"The arm reaches none of {rough.count_nonzero()} grasps.", code)
         chances, widths = self._test(
-            grasps[list(finalists)], belief, max(len(belief.poses), 64), generator
+            grasps[list(finalists)], belief, min(max(len(belief.poses), 64), MOST_DRAWS), generator
         )
         ranked = [
             Grasp(grasp.pose, width, chance, "flow" if index < from_flow else "mesh")

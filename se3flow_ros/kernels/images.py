@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from se3flow_ros.kernels.jit import B2, F2, I2, Y2, kernel, routine, single
-from se3flow_ros.kernels.vectors import put_row, row, times, turned
+from se3flow_ros.kernels.jit import B2, F2, kernel, routine, single
 
 FAR = 30_000
 """Pixels to something that the image does not hold."""
@@ -78,26 +77,3 @@ def steps_to(region: B2, value: bool) -> np.ndarray:
             across[v, u] = columns[best] - u if kept else FAR
             down[v, u] = rises[best] if kept else FAR
     return steps
-
-
-@kernel
-def unprojected(depth: F2, inverse: F2) -> np.ndarray:
-    """(H * W, 3) the point behind each pixel, by the `inverse` of the camera's matrix."""
-    (height, width), matrix = depth.shape, (row(inverse, 0), row(inverse, 1), row(inverse, 2))
-    cloud = np.empty((height * width, 3), single)
-    for v in range(height):
-        line = cloud[v * width :]
-        for u in range(width):
-            put_row(line, u, times(turned(matrix, (single(u), single(v), single(1))), depth[v, u]))
-    return cloud
-
-
-@kernel
-def paint(image: Y2, places: I2, side: int, value: int) -> None:
-    """Write `value` on a square around each of `places` (N, 2), where `image` is 0."""
-    height, width = image.shape
-    for i in range(len(places)):
-        left, top = places[i, 0] - side // 2, places[i, 1] - side // 2
-        for v in range(max(top, 0), min(top + side, height)):
-            for u in range(max(left, 0), min(left + side, width)):
-                image[v, u] = image[v, u] or value

@@ -22,6 +22,9 @@ Y2 = Annotated[np.ndarray, types.uint8[:, ::1]]
 L1 = Annotated[np.ndarray, types.int64[::1]]
 U1 = Annotated[np.ndarray, types.uint16[::1]]
 """Contiguous arrays, by their element and their number of axes."""
+AnyF2 = Annotated[np.ndarray, types.Array(types.float32, 2, "A", readonly=True)]
+AnyY3 = Annotated[np.ndarray, types.Array(types.uint8, 3, "A", readonly=True)]
+"""The same with any strides, as a part of a frame has."""
 
 single: Any = np.float32
 """A plain number would turn the arithmetic around it to double precision, at half the speed."""

@@ -11,8 +11,10 @@ from se3flow_ros.kernels.vectors import (
     least_axis,
     minus,
     plus,
+    row,
     times,
     unit,
+    vector,
 )
 
 Plane = tuple[Vector, float]
@@ -43,6 +45,15 @@ def dominant_plane(
     (found[0], found[1], found[2]), found[3] = best
     clear = _clear(best, points, tolerances[0]) and _clear(best, on_object, tolerances[0])
     return found, most / points.shape[1], clear
+
+
+@kernel
+def above(plane: F1, points: F2, height: float) -> np.ndarray:
+    """(N,) whether each of `points` (N, 3) is more than so many metres above the plane."""
+    found = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        found[i] = dot(vector(plane), row(points, i)) + plane[3] > height
+    return found
 
 
 @inline

@@ -63,7 +63,7 @@ def turned_back(M: Matrix, a: Vector) -> Vector:
 
 @inline
 def adjugate(M: Matrix) -> Matrix:
-    """Of a symmetric matrix: its inverse times its determinant."""
+    """The transpose of its inverse, times its determinant."""
     return cross(M[1], M[2]), cross(M[2], M[0]), cross(M[0], M[1])
 
 

@@ -50,8 +50,7 @@ def node_environment(name: str, config: Path, nodes: Sequence[str]) -> dict[str,
     if name in PERCEPTION:
         # Each thread would otherwise keep a heap of its own.
         wanted["MALLOC_ARENA_MAX"] = "1"
-    if name == "mask":
-        # glibc then keeps SAM2's scratch memory, in place of swinging by 100 MB with each call.
+        # glibc then keeps the memory of images and of SAM2. Mapping it anew takes 2 ms a megabyte.
         sizes = {"TRIM_THRESHOLD_": 1 << 30, "MMAP_THRESHOLD_": 1 << 25}
         wanted |= {f"MALLOC_{key}": str(size) for key, size in sizes.items()}
     return {key: value for key, value in wanted.items() if key not in os.environ}

@@ -1,10 +1,20 @@
 """Between ROS messages and the library's types."""
 
 import array
+import struct
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Vector3
+from geometry_msgs.msg import (
+    Point,
+    Pose,
+    PoseArray,
+    PoseStamped,
+    Quaternion,
+    TransformStamped,
+    Vector3,
+)
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
@@ -37,6 +47,16 @@ def to_poses(Ts: np.ndarray) -> list[Any]:
         Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=i, y=j, z=k, w=w))
         for x, y, z, i, j, k, w in np.hstack(to_quaternion(Ts)).tolist()
     ]
+
+
+def to_pose_array(header: Any, Ts: np.ndarray) -> bytes:
+    """A serialised `PoseArray`. Making a message of each pose takes longer than tracking it."""
+    # The poses are the message's last bytes, seven doubles each, after their count.
+    one = serialize_message(PoseArray(header=header, poses=[Pose()]))
+    count = len(serialize_message(PoseArray(header=header))) - 4
+    order = "<" if one[1] & 1 else ">"
+    values = np.hstack(to_quaternion(Ts)).astype(order + "f8").tobytes()
+    return one[:count] + struct.pack(order + "I", len(Ts)) + one[count + 4 : -56] + values
 
 
 def to_pose(T: np.ndarray) -> Any:

@@ -134,9 +134,10 @@ class PoseNode(BaseNode):
 
     def _publish(self, taken: Stamped, reports: dict[str, Report]) -> None:
         self._workspace.observe(taken.source, taken.shot, reports)
-        tracked = {}
+        tracked, moved = {}, taken.header.frame_id != taken.source.frame_id
         for name, report in reports.items():
-            belief = report.belief and report.belief.transformed(taken.T_output_camera)
+            belief = report.belief
+            belief = belief.transformed(taken.T_output_camera) if belief and moved else belief
             self._topics[name].publish(taken.source, taken.header, replace(report, belief=belief))
             self.problem(name, self._tracker.complaint(name) or report.reason)
             if belief and report.state == State.TRACKING:

@@ -69,8 +69,7 @@ class ObjectTopics:
                 pose = messages.to_mode(belief.modes[0]).pose
                 outputs["pose"].publish(PoseWithCovarianceStamped(header=header, pose=pose))
             if heard["hypotheses"]:
-                poses = messages.to_poses(belief.samples())
-                outputs["hypotheses"].publish(PoseArray(header=header, poses=poses))
+                outputs["hypotheses"].publish(messages.to_pose_array(header, belief.samples()))
         # This node is one of the mask's listeners, and stays silent while a segmenter speaks.
         if report.mask and heard["mask"] > 1 and now - self._heard > 2.0:
             image = to_image(source, report.mask().view(np.uint8) * np.uint8(255), "mono8")

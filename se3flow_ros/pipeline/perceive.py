@@ -59,7 +59,7 @@ class Estimator:
         ):
             self._sampler = Sampler(folder, model, dino, config)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def warm_up(self) -> None:
         """Load the kernels and run the networks once, so that the first frame takes no longer."""
         load_all()
@@ -71,7 +71,7 @@ class Estimator:
         with suppress(NotFound):
             self.estimate(frame, depth > 0)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def estimate(
         self, frame: Frame, mask: np.ndarray, seed: int = 0, start: np.ndarray | None = None
     ) -> Belief:
@@ -82,7 +82,7 @@ class Estimator:
         last = None if start is None else self.model.centred(start[None])
         return self._believe(frame, mask, seed, lambda posterior: posterior, last)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def fuse(
         self,
         fusion: Fusion,
@@ -117,7 +117,7 @@ class Estimator:
         posterior = then(study.posterior)
         return summarise(model, posterior, self.config.hypotheses, generator, presence=chance)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def study(
         self, seen: Observation, generator: torch.Generator, last: Poses | None = None
     ) -> Study:
@@ -125,7 +125,7 @@ class Estimator:
         evidence = gather_evidence(seen, self.model.diameter, generator)
         return Study(self.model, evidence, self.candidates(evidence, generator, last))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def flow_step(self, seen: Observation, last: Poses, generator: torch.Generator) -> Poses:
         """The paper's tracking step from each of the poses `last`; none without a flow."""
         return self._sampler.step(seen, last, 1, generator) if self._sampler else last[:0]

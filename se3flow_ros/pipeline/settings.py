@@ -6,6 +6,13 @@ from se3flow_ros.errors import Se3FlowError
 
 SAMPLERS = ("auto", "flow", "search")
 SELECTIONS = ("belief", "none", "cluster", "chamfer", "sdf")
+MOST_OBJECTS = 64
+
+
+def check_count(objects: int) -> None:
+    """Refuse too many."""
+    if objects > MOST_OBJECTS:
+        raise Se3FlowError(f"At most {MOST_OBJECTS} objects can be tracked.")
 
 
 @dataclass(frozen=True)

@@ -13,19 +13,12 @@ from se3flow_ros.pipeline.detect import Detector
 from se3flow_ros.pipeline.jobs import Jobs
 from se3flow_ros.pipeline.perceive import Estimator
 from se3flow_ros.pipeline.recover import Recovery
+from se3flow_ros.pipeline.settings import check_count
 from se3flow_ros.pipeline.subject import Offer, Subject
 from se3flow_ros.sensing.pixels import object_mask
 from se3flow_ros.sensing.sam2 import Prompt, Segmenter
 from se3flow_ros.tracking.report import Report, Shot, State
 from se3flow_ros.tracking.track import Track
-
-MOST_OBJECTS = 64
-
-
-def check_count(objects: int) -> None:
-    """Refuse too many."""
-    if objects > MOST_OBJECTS:
-        raise Se3FlowError(f"At most {MOST_OBJECTS} objects can be tracked.")
 
 
 @dataclass(frozen=True)

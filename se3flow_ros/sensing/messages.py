@@ -15,12 +15,12 @@ from se3flow_ros.sensing.pixels import depth_in_metres, object_mask
 STAMP_TOLERANCE = 0.02
 """Seconds by which the stamps of one frame's images may differ."""
 LAYOUTS = {
-    "rgb8": ("u1", 3, [0, 1, 2]),
-    "bgr8": ("u1", 3, [2, 1, 0]),
-    "rgba8": ("u1", 4, [0, 1, 2]),
-    "bgra8": ("u1", 4, [2, 1, 0]),
-    "mono8": ("u1", 1, [0, 0, 0]),
-    "8UC1": ("u1", 1, [0, 0, 0]),
+    "rgb8": ("u1", 3, np.s_[:3]),
+    "bgr8": ("u1", 3, np.s_[2::-1]),
+    "rgba8": ("u1", 4, np.s_[:3]),
+    "bgra8": ("u1", 4, np.s_[2::-1]),
+    "mono8": ("u1", 1, np.s_[:1]),
+    "8UC1": ("u1", 1, np.s_[:1]),
     "mono16": ("u2", 1, None),
     "16UC1": ("u2", 1, None),
     "32FC1": ("f4", 1, None),
@@ -49,13 +49,13 @@ def pixels(image: Any) -> np.ndarray:
 
 
 def from_colour(image: Any) -> np.ndarray:
-    """(H, W, 3) RGB, of an `Image` or a `CompressedImage`."""
+    """(H, W, 3) RGB, of a `CompressedImage` or, without a copy, of an `Image`."""
     if not hasattr(image, "encoding"):
         return decode_colour(io.BytesIO(image.data))
     values, order = pixels(image), LAYOUTS[image.encoding][2]
     if order is None:
         raise Se3FlowError(f"The colour image is {image.encoding}. Are colour and depth swapped?")
-    return values[..., :3] if order == [0, 1, 2] else values[..., order]
+    return np.broadcast_to(values[..., order], (*values.shape[:2], 3))
 
 
 def from_mask(image: Any) -> np.ndarray:

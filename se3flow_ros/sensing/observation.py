@@ -44,9 +44,11 @@ def observe(frame: Frame, mask: np.ndarray, diameter: float) -> Observation:
         raise NotFound(f"Only {known.sum()} of the mask's {len(rows)} pixels have a depth.")
     K = frame.intrinsics.K
     some = np.flatnonzero(known)[:: 1 + known.sum() // SIZING_PIXELS]
-    pixels, distance = np.column_stack([columns[some], rows[some]]), float(np.median(depths[some]))
-    centre = np.median(pixels, axis=0)
-    across = 2 * np.quantile(np.hypot(*((pixels - centre) / np.diag(K)[:2]).T), 0.8) * distance
+    samples = np.stack([columns[some], rows[some], depths[some]])
+    *centre, distance = np.partition(samples, len(some) // 2)[:, len(some) // 2].tolist()
+    spokes = (samples[0] - centre[0]) / K[0, 0], (samples[1] - centre[1]) / K[1, 1]
+    outer = int(0.8 * len(some))
+    across = 2 * distance * np.partition(spokes[0] ** 2 + spokes[1] ** 2, outer)[outer] ** 0.5
     if not 0.09 * diameter < across < 1.6 * diameter:
         raise NotFound(
             f"The masked region is about {across:.3g} m across at {distance:.3g} m, but the "
@@ -55,7 +57,7 @@ def observe(frame: Frame, mask: np.ndarray, diameter: float) -> Observation:
 
     apparent = min(diameter / distance * max(K[0, 0], K[1, 1]), max(mask.shape))
     stride = max(1, int(apparent / PIXELS_PER_DIAMETER))
-    window = Window.of(frame, centre, apparent, stride)
+    window = Window.of(frame, np.array(centre), apparent, stride)
     return observe_in(window, window.read(mask) > 0)
 
 

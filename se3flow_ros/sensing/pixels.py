@@ -13,7 +13,10 @@ def depth_in_metres(raw: np.ndarray, scale: float | None = None) -> np.ndarray:
         raise Se3FlowError(
             "8-bit or colourised depth has lost its distances. Give 16-bit or float depth."
         )
-    return raw.astype(np.float32) * np.float32(scale or (1.0 if raw.dtype.kind == "f" else 0.001))
+    scale = scale or (1.0 if raw.dtype.kind == "f" else 0.001)
+    if scale == 1:
+        return raw.astype(np.float32, copy=False)
+    return np.multiply(raw, scale, dtype=np.float32)
 
 
 def object_mask(values: np.ndarray) -> np.ndarray:

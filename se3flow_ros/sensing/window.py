@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from se3flow_ros.geometry.images import widened
-from se3flow_ros.kernels.images import paint, unprojected
+from se3flow_ros.kernels.window import colours, paint, unprojected
 from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.cloud import MaskedImages
 from se3flow_ros.sensing.frame import Frame
@@ -38,7 +38,7 @@ class Window:
         columns, rows = spans
         if any(frame.intrinsics.distortion):
             places = frame.intrinsics.distort(np.stack(np.meshgrid(columns, rows), -1))
-            places = np.rint(places).astype(int)
+            places = np.rint(places).astype(np.int32)
             places[((places < 0) | (places >= size)).any(-1)] = -1
         crop = np.array([[1, 0, -columns[0]], [0, 1, -rows[0]], [0, 0, stride]])
         K = torch.from_numpy((crop @ frame.intrinsics.K / stride).astype(np.float32))
@@ -48,20 +48,21 @@ class Window:
     @lazy
     def colour(self) -> Tensor:
         """(H, W, 3) in [0, 1]."""
-        channels = [self._pick(self.frame.colour[..., channel]) for channel in range(3)]
-        return torch.from_numpy(np.stack(channels, -1) * np.float32(1 / 255))
+        return colours(self._pick(self.frame.colour))
 
-    @lazy
+    @property
     def depth(self) -> Tensor:
         """(H, W) metres; 0 where unknown."""
-        depth = self._pick(self.frame.depth).astype(np.float32, order="C")
-        depth[~((depth > 0) & (depth < np.inf))] = 0
-        return torch.from_numpy(depth)
+        return self._measured[0]
 
-    @lazy
+    @property
     def cloud(self) -> Tensor:
         """(H * W, 3) in the optical frame."""
-        return unprojected(self.depth, np.linalg.inv(self.K.numpy()))
+        return self._measured[1]
+
+    @lazy
+    def _measured(self) -> tuple[Tensor, Tensor]:
+        return unprojected(self._pick(self.frame.depth).astype(np.float32, copy=False), self.K)
 
     def steps(self, width: int = 1) -> Tensor:
         """(H, W) the far side of each step in depth, so many pixels wide."""
@@ -86,17 +87,13 @@ class Window:
 
     def paint(self, mask: Tensor, image: np.ndarray, value: int) -> None:
         """Write `value` on the frame's pixels that `mask` (H, W) stands for, where `image` is 0."""
-        if self.places is None:
-            rows, columns = np.divmod(np.flatnonzero(mask.numpy()), self.shape[1])
-            left, top = self.corner
-            places = np.stack([left + self.stride * columns, top + self.stride * rows], 1)
-        else:
-            places = self.places[mask.numpy() & (self.places[..., 0] >= 0)]
-        paint(image, places.astype(np.int32), self.stride, value)
+        places = np.empty((0, 2), np.int32) if self.places is None else self.places.reshape(-1, 2)
+        paint(image, mask, *self.corner.tolist(), self.stride, places, value)
 
     def _pick(self, image: np.ndarray) -> np.ndarray:
         if self.places is not None:
-            columns, rows = self.places[..., 0], self.places[..., 1]
-            return np.where(rows < 0, image.dtype.type(0), image[rows, columns])
+            picked = image[self.places[..., 1], self.places[..., 0]]
+            picked[self.places[..., 0] < 0] = 0
+            return np.asarray(picked)
         (left, top), (height, width) = self.corner, self.shape
         return image[top :: self.stride, left :: self.stride][:height, :width]

@@ -1,5 +1,6 @@
 """One pose, moved onto the next frame. It takes milliseconds, and needs no mask."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -121,7 +122,7 @@ class Follower:
             steady = priors(steady=nat / JERK**2, predicted=pose)
             poses, _ = refine(model, starts, seen, 128, [0.06 * size, 0.03 * size], False, steady)
             if len(poses) > 1:
-                poses = poses[self._explained(poses, seen, noise, 256).argmax()[None]]
+                poses = poses[(best := self._best_explained(poses, seen, noise)) : best + 1]
             lying = priors(nat, steady=nat / JERK**2, predicted=pose)
             poses, costs = self._spins(
                 *refine(model, poses, seen, 512, [3 * noise] * 2, True, lying)
@@ -181,27 +182,28 @@ class Follower:
         self, frame: Frame, claimed: np.ndarray, starts: Poses, reach: float, looks: Looks
     ) -> Vicinity:
         model, generator = self._model, self._generator
-        reach += float((starts.p - starts.p[:1]).norm(dim=1).max())
+        first, *others = starts.p.tolist()
+        reach += max((math.dist(first, other) for other in others), default=0.0)
         return look_around(model, frame, claimed, starts[:1], reach, PIXELS, looks.noise, generator)
 
     def _evidence(self, near: Vicinity, mask: Tensor, looks: Looks) -> Evidence | None:
         if np.count_nonzero(mask.numpy() & (near.window.depth.numpy() > 0)) < FEWEST_PIXELS:
             return None
         seen = observe_in(near.window, mask)
-        evidence = gather_evidence(seen, self._model.diameter, self._generator, near.support)
-        return replace(evidence, shift=looks.shift / seen.stride)
+        shift = torch.from_numpy(looks.shift.numpy() / seen.stride)
+        return gather_evidence(seen, self._model.diameter, self._generator, near.support, shift)
 
-    def _explained(self, poses: Poses, seen: Evidence, noise: float, count: int) -> Tensor:
-        """(K,) how many of the observed points lie on each surface; the first wins a tie."""
-        gaps = distances(self._model, poses, seen.points[:count]) / (2 * noise)
-        shares = (1 / (1 + gaps.square())).mean(1)
-        return shares - 0.02 * torch.arange(len(poses), device=shares.device)
+    def _best_explained(self, poses: Poses, seen: Evidence, noise: float) -> int:
+        """The pose on whose surface the most observed points lie; the first wins a tie."""
+        gaps = distances(self._model, poses, seen.points[:256]).numpy() / (2 * noise)
+        shares = (1 / (1 + gaps * gaps)).sum(1) / gaps.shape[1]
+        return int((shares - 0.02 * np.arange(len(shares))).argmax())
 
     def _spins(self, pose: Poses, curvature: Tensor) -> tuple[Poses, Tensor]:
         """Turns to try, with their costs in nats: a can's label shows a spin that depth cannot."""
         if not len(self._model.symmetry.axes):
             axes, pivots, costs = loosest_line(curvature, self._model.diameter / 2)
-            if costs[0] < LOOSE:
+            if costs.item() < LOOSE:
                 degrees = curvature.new_tensor(SPINS)
                 turns = rotations.exp(degrees.deg2rad()[:, None] * axes)
                 return pose @ symmetry.about(turns, pivots), 1.5 * (degrees.abs() / 4).sqrt()

@@ -1,7 +1,6 @@
 """Constant velocity, in a frame from which the camera's own motion has been removed."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from se3flow_ros.frames.poses import make_pose
 
@@ -24,18 +23,19 @@ class Motion:
         self._velocity = np.zeros(6)
         self._pace = np.zeros(6)
         """The mean of the recent steps, in which noise cancels."""
-
-    @property
-    def moving(self) -> bool:
+        self.moving = False
         """Whether the recent steps lead anywhere."""
-        return bool(self._pace @ self._pace > AT_REST**2)
 
     def predict(self, stamp: float) -> np.ndarray:
         """(4, 4) at a later time."""
         if not self.moving:
             return self.pose
         turn, move = CARRY * self._velocity.reshape(2, 3) * min(stamp - self.stamp, LONGEST_COAST)
-        rotation = Rotation.from_rotvec(turn).as_matrix() @ self.pose[:3, :3]
+        x, y, z = turn.tolist()
+        # Cayley's map, which for the turn of a frame is the exponential.
+        skew = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        change = (skew + skew @ skew / 2) / (1 + (x * x + y * y + z * z) / 4)
+        rotation = self.pose[:3, :3] + change @ self.pose[:3, :3]
         return make_pose(rotation, self.pose[:3, 3] + self._radius * move)
 
     def measure(self, pose: np.ndarray, stamp: float) -> None:
@@ -45,6 +45,7 @@ class Motion:
         sines = (turn - turn.T).take([7, 2, 3]) / 2
         step = np.concatenate([sines, (pose - self.pose)[:3, 3] / self._radius])
         self._pace += 0.4 * (step - self._pace)
+        self.moving = bool(self._pace @ self._pace > AT_REST**2)
         if stamp > self.stamp:
             self._velocity += GAINS * (step / (stamp - self.stamp) - self._velocity)
         # Single precision would otherwise creep away from a rotation.
@@ -55,3 +56,4 @@ class Motion:
     def rest(self, stamp: float) -> None:
         """The object has not moved."""
         self.stamp, self._velocity, self._pace = stamp, np.zeros(6), np.zeros(6)
+        self.moving = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
 from se3flow_ros.geometry.colour import MIXING
@@ -37,7 +38,7 @@ class Palette:
 
     def likeness(self, other: Palette) -> float:
         """Between the objects' colours: 1 if they are the same, 0 if none is shared."""
-        return float((self.own * other.own).sqrt().sum())
+        return float(np.sqrt(self.own.numpy() * other.own.numpy()).sum())
 
 
 def shades_of(colour: Tensor) -> Tensor:

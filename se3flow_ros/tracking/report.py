@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from se3flow_ros.belief.belief import Belief
+from se3flow_ros.lazy import lazy
 from se3flow_ros.sensing.frame import Frame
 
 
@@ -37,7 +38,7 @@ class Shot:
     at_rest: bool = True
     """Whether the camera was. In motion its latency makes its pose wrong."""
 
-    @property
+    @lazy
     def camera(self) -> np.ndarray:
         """An unknown pose is taken as fixed, so that the camera's motion counts as the object's."""
         return np.eye(4) if self.T_world_camera is None else self.T_world_camera

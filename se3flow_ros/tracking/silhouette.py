@@ -8,11 +8,12 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from se3flow_ros.belief.support import find_support, heights
+from se3flow_ros.belief.support import find_support
 from se3flow_ros.errors import NotFound
 from se3flow_ros.geometry.images import widened
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.kernels import silhouette
+from se3flow_ros.kernels.support import above
 from se3flow_ros.objects.prepared import PreparedObject
 from se3flow_ros.sensing.frame import Frame
 from se3flow_ros.sensing.observation import PIXELS_PER_DIAMETER, Observation, observe_in
@@ -52,7 +53,7 @@ def look_around(
         raise NotFound("It is not in front of the camera.")
     # A ball away from the optical axis looks longer than it is.
     zoom = max(K[0, 0], K[1, 1]) / centre[2]
-    half = (0.6 * model.diameter + reach) * zoom * float(np.linalg.norm(centre)) / centre[2]
+    half = (0.6 * model.diameter + reach) * zoom * math.hypot(*centre) / centre[2]
     stride = math.ceil(min(model.diameter * zoom, max(frame.depth.shape)) / pixels)
     window = Window.of(frame, (K @ centre)[:2] / centre[2], half, stride)
     if min(window.shape) < 8:
@@ -61,11 +62,11 @@ def look_around(
     cloud, tolerance = window.cloud, 0.002 + max(0.003 * float(centre[2]), noise)
     luck = torch.rand(1024, generator=generator)
     around = silhouette.around(model.packed, pose.R, pose.p, cloud, reach, luck)
-    support = find_support(around, pose.apply(0.8 * model.points[:64])[0], tolerance)
-    on_support = (heights(support, cloud) < tolerance).view(window.shape)
-    return Vicinity(
-        window, shades_of(window.colour), window.read(claimed) == 0, support, on_support
-    )
+    inner = 0.8 * model.points.numpy()[:64] @ pose.R.numpy()[0].T + centre
+    support = find_support(around, torch.from_numpy(inner), tolerance)
+    on_support = ~above(support, cloud, tolerance).numpy().reshape(window.shape)
+    free, shades = window.read(claimed).numpy() == 0, shades_of(window.colour)
+    return Vicinity(window, shades, torch.from_numpy(free), support, torch.from_numpy(on_support))
 
 
 def predict_mask(

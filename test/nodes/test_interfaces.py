@@ -2,10 +2,16 @@ import runpy
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import PoseArray
+from rclpy.serialization import deserialize_message
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from se3flow_ros.errors import Code, Se3FlowError
+from se3flow_ros.frames.poses import make_pose
 from se3flow_ros.msg import Belief, Outcome
+from se3flow_ros.nodes import messages
 from se3flow_ros.nodes.parameters import from_values
 from se3flow_ros.sensing.messages import pixels
 from se3flow_ros.tracking.report import State
@@ -41,3 +47,12 @@ def test_padded_big_endian_rows_are_read():
         height=3, width=3, step=8, encoding="16UC1", is_bigendian=1, data=values.tobytes()
     )
     assert np.array_equal(pixels(image)[..., 0], values[:, :3])
+
+
+@pytest.mark.parametrize("frame", ["", "a", "lens", "camera", "panda_link0"])
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_pose_array_is_serialised_as_ros_would(frame, count):
+    poses = make_pose(Rotation.random(count, 0).as_matrix(), np.arange(3 * count).reshape(-1, 3))
+    header = Header(frame_id=frame)
+    expected = PoseArray(header=header, poses=messages.to_poses(poses))
+    assert deserialize_message(messages.to_pose_array(header, poses), PoseArray) == expected
