@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>se3flow_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Pose distributions, next best views and grasps from RGB-D frames</description>
   <maintainer email="maintainers@se3flow.invalid">The se3flow_ros maintainers</maintainer>
   <license>Apache-2.0</license>

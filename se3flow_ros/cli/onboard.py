@@ -14,11 +14,9 @@ def run(args: Namespace, say: Callable[[str], None]) -> dict[str, Any]:
     parts = read_mesh(args.mesh, args.units)
     # These take seconds to import, for which a bad file should not wait.
     from se3flow_ros.evaluation.preview import PREVIEW_FILE, save_preview
-    from se3flow_ros.kernels.ready import compiled, compiling
+    from se3flow_ros.kernels.ready import compiling
     from se3flow_ros.objects.onboard import onboard
 
-    if not compiled():
-        say("Compiling for this machine, which is needed once.")
     with compiling():
         model = onboard(parts, args.symmetry)
     model.save(args.out)

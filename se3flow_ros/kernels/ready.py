@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from se3flow_ros import kernels
 from se3flow_ros.kernels.jit import cache_folder, kernel, writable
@@ -30,6 +31,8 @@ def compiled() -> bool:
 def compiling() -> Iterator[None]:
     """Other processes fill the cache while the block runs. They are waited for at its end."""
     count = 0 if compiled() or not writable() else min(os.cpu_count() or 1, MOST_HELPERS)
+    if count:
+        print("Compiling se3flow's kernels for this machine, once.", file=sys.stderr, flush=True)
     helpers = [
         subprocess.Popen([sys.executable, "-m", __name__, str(first), str(count)])
         for first in range(count)
@@ -44,6 +47,7 @@ def compiling() -> Iterator[None]:
             helper.wait()
 
 
+@cache
 def load_all() -> None:
     """After this, no call waits for the compiler or the disk."""
     with compiling():

@@ -13,7 +13,7 @@ from pathlib import Path
 from se3flow_ros.errors import Se3FlowError
 
 ARM_MODULES = ("numpy", "scipy", "yaml", "safetensors", "mujoco", "frankik", "ompl")
-PERCEPTION_MODULES = ("torch", "transformers", "roma", "open3d", "trimesh", "cv2")
+PERCEPTION_MODULES = ("torch", "transformers", "numba", "roma", "open3d", "trimesh", "cv2")
 
 
 @dataclass(frozen=True)

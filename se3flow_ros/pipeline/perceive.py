@@ -48,6 +48,7 @@ class Estimator:
         self.model = model = PreparedObject.load(folder)
         if model.category and (config.sampler == "search" or config.selection == "sdf"):
             raise Se3FlowError(f"{folder} is a category. Search and `sdf` need the object's mesh.")
+        load_all()
         self.dino, self.config, self._search = dino, config, Search(model)
         self.refines = config.selection == "belief" and not model.category
         """If not, each estimate is of one mask alone, and nothing is fused or tracked."""
@@ -61,8 +62,7 @@ class Estimator:
 
     @torch.inference_mode()
     def warm_up(self) -> None:
-        """Load the kernels and run the networks once, so that the first frame takes no longer."""
-        load_all()
+        """Estimate once, so that the first frame does not wait for the device to start."""
         model, distance = self.model, torch.tensor(4 * self.model.diameter)
         K, side = framing(distance, 2 * model.diameter, WARM_UP_PIXELS), WARM_UP_PIXELS
         pose = Poses(rotations.exp(torch.ones(1, 3)), F.pad(distance.view(1, 1), (2, 0)))

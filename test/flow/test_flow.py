@@ -34,15 +34,16 @@ def condition():
     points, colours, patches, places, shown = (
         torch.tensor(rng.normal(size=(2, *shape))).float() for shape in shapes
     )
-    return Condition(points / 4, colours + 0.5, points[:, :0, :2], patches, places / 4, shown > 0)
+    coverage = torch.ones(2, 256, 2)
+    return Condition(points / 4, colours + 0.5, coverage, patches, places / 4, shown > 0)
 
 
 def sample(flow, condition):
     return sample_poses(flow, flow.encode(condition), 8, 5, torch.Generator().manual_seed(1))
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_flow_of_an_earlier_format_gives_the_same_samples(mug, condition, version):
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_flow_of_each_format_gives_the_same_samples(mug, condition, version):
     path = STORED / f"flow-{version}.safetensors"
     samples = sample(load_flow(path, mug), condition).numpy()
     assert np.allclose(samples[:, :2], load_report(path)["samples"], atol=1e-3)

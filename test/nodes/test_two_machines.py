@@ -16,7 +16,7 @@ import sys
 
 class NoTorch:
     def find_spec(self, name, *_):
-        if name in ("torch", "roma", "open3d", "transformers", "trimesh", "cv2"):
+        if name in ("torch", "numba", "roma", "open3d", "transformers", "trimesh", "cv2"):
             raise ModuleNotFoundError(name)
 
 sys.meta_path.insert(0, NoTorch())

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -36,3 +39,13 @@ def test_a_handle_that_comes_into_view_joins_the_mask(sam2):
             seen = sight(world, camera, turn)
             mask = tracker.update(seen.frame.colour)
     assert iou(mask, seen.mask) > 0.95
+
+
+def test_a_missing_model_is_named_with_the_way_to_supply_it(tmp_path):
+    program = "from se3flow_ros.networks import SAM2, model_folder; model_folder(SAM2)"
+    offline = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | offline, capture_output=True, text=True
+    )
+    assert "'facebook/sam2.1-hiera-tiny' is neither cached" in done.stderr
+    assert "give such a folder" in done.stderr
