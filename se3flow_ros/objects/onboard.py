@@ -93,7 +93,7 @@ def prepare_surface(
         symmetry=Symmetry(),
         lookalikes=torch.zeros(0, 4, 4),
         across=torch.tensor(tree.query(inside - thickness[:, None] * normals)[1]).int(),
-        grid=torch.tensor(tree.query(on_surface)[1]).int(),
+        grid=torch.tensor(tree.query(on_surface, workers=-1)[1]).int(),
         cell=cell,
         centre=centre.tolist(),
         diameter=diameter,
@@ -120,11 +120,11 @@ def _sample_surface(
 
 def _blurred(tree: cKDTree, normals: np.ndarray, colours: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur over the surface that does not reach through thin walls."""
-    gaps, near = tree.query(tree.data, min(64, tree.n))
+    gaps, near = tree.query(tree.data, min(64, tree.n), workers=-1)
     weights = np.exp(-((gaps / sigma) ** 2) / 2) * (
-        (normals[near] * normals[:, None]).sum(-1) > -0.2
+        (normals[near] @ normals[..., None])[..., 0] > -0.2
     )
-    return (weights[..., None] * colours[near]).sum(1) / weights.sum(1, keepdims=True)
+    return (weights[:, None] @ colours[near])[:, 0] / weights.sum(1, keepdims=True)
 
 
 def _open_side(

@@ -27,8 +27,9 @@ def find_rests(points: np.ndarray, diameter: float) -> np.ndarray:
     lowest = np.array([potential[kept[basin]].min() for basin in basins])
     # A facet over which the centre of mass does not hang may be the lowest of its neighbours.
     foot = points.mean(0) - potential[kept, None] * ups[kept]
-    overhang = (foot @ planes[kept, :3].T + planes[kept, 3]).max(1)
-    stable = (potential[kept] - lowest < LEVEL * diameter) & (overhang < LEVEL * diameter)
+    stable = potential[kept] - lowest < LEVEL * diameter
+    overhang = (foot[stable] @ planes[kept, :3].T + planes[kept, 3]).max(1)
+    stable[stable] = overhang < LEVEL * diameter
     return np.column_stack([ups, heights])[kept[stable]]
 
 

@@ -106,11 +106,11 @@ def _alike(model: PreparedObject, copies: Poses) -> Tensor:
     tilts = (model.normals[index] * turned).sum(-1)
     changes = (model.tones[index] - model.tones[:4096]).abs() / strays.new_tensor(TONE_TOLERANCE)
     return (
-        (strays.quantile(0.995, 1) < SHAPE_TOLERANCE)
+        ((strays < SHAPE_TOLERANCE).float().mean(1) >= 0.995)
         & (strays.mean(1) < SHAPE_TOLERANCE / 5)
         & (tilts.median(1).values > math.cos(NORMAL_TOLERANCE))
-        & (changes.quantile(0.99, 1) < 1).all(1)
-        & (changes.quantile(0.9, 1) < 0.5).all(1)
+        & ((changes < 1).float().mean(1) >= 0.99).all(1)
+        & ((changes < 0.5).float().mean(1) >= 0.9).all(1)
     )
 
 
