@@ -17,6 +17,7 @@ def change(
     """Of depth and of colour around the mask, in units of a usual camera's noise."""
     exposure = clamp(_mean(old_colour) / max(_mean(colour), single(1e-3)), single(0.7), single(1.4))
     (height, width), depths, colours, blocks = mask.shape, 0.0, 0.0, 0
+    compared = jumped = 0
     for top in range(0, height, BLOCK):
         for left in range(0, width, BLOCK):
             touched, count = False, 0
@@ -31,7 +32,9 @@ def change(
                     before, after = old_depth[v, u], depth[v, u]
                     # An edge pixel flies between two surfaces, and a hole may come and go.
                     step = clamp((after - before) / noise, single(-6), single(6))
-                    moved += step * ((before > ZERO) & (after > ZERO))
+                    both = (before > ZERO) & (after > ZERO)
+                    moved += step * both
+                    compared, jumped = compared + both, jumped + (both & (abs(step) == 6))
                     holes += int(before > ZERO) - int(after > ZERO)
                     tint = plus(
                         tint, minus(times(row(colour[v], u), exposure), row(old_colour[v], u))
@@ -39,7 +42,10 @@ def change(
             depths += (moved**2 + holes**2) / count**2
             colours += dot(tint, tint) / (3 * (count * COLOUR_NOISE) ** 2)
             blocks += 1
-    return math.sqrt(depths / blocks), math.sqrt(colours / blocks)
+    # Depths that jump both ways, as in a corrupt frame, would cancel in each block.
+    return math.inf if 2 * jumped > compared else math.sqrt(depths / blocks), math.sqrt(
+        colours / blocks
+    )
 
 
 @inline

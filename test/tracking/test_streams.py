@@ -124,6 +124,12 @@ def test_a_cover_lowers_confidence_and_the_track_survives_it(stream):
     assert is_at(report, HOME)
 
 
+def test_corrupt_depth_is_not_taken_for_a_still_scene(stream):
+    noise = np.random.default_rng(0).choice([0.01, 100.0], stream.frame.depth.shape)
+    report = stream.tracker.update(stream.again(frame=replace(stream.frame, depth=noise)))["it"]
+    assert report.state != State.TRACKING
+
+
 def test_an_object_that_stays_hidden_is_lost(stream):
     stream.shot([(BOX, HOME), (BOARD, yawed(0.5) @ shift(0.2, 0, 0.2))])
     assert stream.tracker.update(stream.again())["it"].state == State.OCCLUDED
