@@ -12,13 +12,14 @@ from timed.clock import SE3FLOW, clock, command
 def run(args):
     mesh = Mug().mesh()
     onboard([mesh])
-    for splits, runs in ((0, 3), (3, 3), (2, 1), (1, 1)):
+    for splits, calls, commands in ((0, 3, 0), (3, 3, 1), (2, 1, 0), (1, 0, 1)):
         for _ in range(splits):
             mesh = mesh.subdivide()
         faces = f"{len(mesh.faces):,} faces"
-        clock(f"Onboarding {faces}", [partial(onboard, [mesh])] * runs, warm=False)
-        if splits:
+        if calls:
+            clock(f"Onboarding {faces}", [partial(onboard, [mesh])] * calls, warm=False)
+        if commands:
             with tempfile.TemporaryDirectory() as folder:
                 mesh.export(file := Path(folder, "mug.ply"))
                 arguments = [*SE3FLOW, "onboard", file, "--units", "m", "--out", f"{folder}/mug"]
-                command(f"`se3flow onboard`, {faces}", arguments, 1)
+                command(f"`se3flow onboard`, {faces}", arguments, commands)

@@ -23,7 +23,7 @@ from timed.clock import note, peak_memory, row, timed
 CONFIG = Path(__file__).parents[2] / "config"
 CASES = (("640x480", 1, 30), ("720p", 1, 30), ("2K", 1, 15), ("720p", 10, 15))
 """With the camera's rate."""
-STEPS, FRAMES = 20, 200
+STEPS, FRAMES = 20, 150
 
 
 class Camera(Client):

@@ -17,7 +17,7 @@ from se3flow_ros.sensing.sam2 import MaskTracker, Prompt, Sam2, Sam2Config
 from timed import scenes
 from timed.clock import clock, note, ratio
 
-EVERY = 12
+EVERY = 16
 
 
 class Stock(MaskTracker):

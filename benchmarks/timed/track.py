@@ -41,4 +41,4 @@ def run(args):
                 scenes.save(Path(folder), frames, masks[0])
                 files = [folder, "--mask", f"{folder}/mask.png", "--out", f"{folder}/poses.csv"]
                 program = [*SE3FLOW, "track", "demo_mug", *files, "--device", args.device]
-                command(f"`se3flow track`, {FRAMES} frames, {size}", program, 2)
+                command(f"`se3flow track`, {FRAMES} frames, {size}", program, 1)

@@ -51,7 +51,14 @@ def joined(device: torch.device) -> Iterator[tuple[Team, torch.device]]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    # Gloo in torch 2.9 greets on stdout, where `--json` allows nothing else.
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size()), device
         # A process that ends while its last exchange is being tidied away is aborted.
