@@ -16,6 +16,9 @@ from se3flow_ros.nodes.graph import NAMESPACE
 from se3flow_ros.nodes.watchdog import Heartbeat
 
 Value = TypeVar("Value")
+ANNOUNCING = 3.0
+ASK_AGAIN = 20.0
+"""Seconds. DDS can lose the first call of a client that it is still discovering."""
 
 
 class Client(Node):
@@ -54,7 +57,16 @@ class Client(Node):
         if name not in self._remotes:
             self._remotes[name] = self.create_client(kind, name)
         self.wait(self._remotes[name].service_is_ready, name)
-        return self.result(self._remotes[name].call_async(kind.Request(**request)), name)
+        futures, due = list[Any](), 0.0
+
+        def answered() -> list[Any]:
+            nonlocal due
+            if time.monotonic() > due:
+                futures.append(self._remotes[name].call_async(kind.Request(**request)))
+                due = time.monotonic() + ASK_AGAIN
+            return [future for future in futures if future.done()]
+
+        return self.wait(answered, name)[0].result()
 
     def start(self, kind: Any, name: str, on_phase: Callable[[str], None], **goal: Any) -> Any:
         """Send a goal and return its handle."""
@@ -62,7 +74,10 @@ class Client(Node):
             self._remotes[name] = ActionClient(self, kind, name)
         self.wait(self._remotes[name].server_is_ready, name)
         identity = uuid.uuid4()
-        self._heartbeat.names.add(identity.hex)
+        # An arm that has not yet heard this client would not miss it. A killed listener never
+        # answers, so the wait has an end.
+        latest = time.monotonic() + ANNOUNCING
+        self.wait(lambda: self._heartbeat.announce(identity.hex) or time.monotonic() > latest, name)
         future = self._remotes[name].send_goal_async(
             kind.Goal(**goal),
             lambda message: on_phase(message.feedback.phase),

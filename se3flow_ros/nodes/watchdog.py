@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from rclpy.duration import Duration
 from std_msgs.msg import String
 
 from se3flow_ros.nodes.graph import PIPELINE
@@ -25,6 +26,14 @@ class Heartbeat:
         self._node, self._output = node, node.create_publisher(String, HEARTBEAT, 5)
         self._thread = threading.Thread(target=self._beat, daemon=True)
         self._thread.start()
+
+    def announce(self, name: str) -> bool:
+        """Beat for `name` too. True once every listener, of which there must be one, has heard."""
+        self.names.add(name)
+        if not self._output.get_subscription_count():
+            return False
+        self._output.publish(String(data=name))
+        return bool(self._output.wait_for_all_acked(Duration(seconds=PERIOD * MISSED / 2)))
 
     def end(self) -> None:
         """Fall silent."""

@@ -250,9 +250,8 @@ def test_the_user_stop_or_a_second_arm_node_disarms(ready):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_the_arm_stops_when_its_commander_ends(config, mug, ready, how):
-    ready.run(
-        action.MoveHand, "move_hand", pose=ready.pose(shift(y=0.45, z=0.1) @ rim(ready.world))
-    )
+    far = ready.pose(shift(y=0.45, z=0.1) @ rim(ready.world))
+    assert ready.run(action.MoveHand, "move_hand", pose=far).outcome.code == Code.OK
     with subprocess.Popen([sys.executable, "-c", COMMANDER], stdout=subprocess.PIPE) as commander:
         ready.until(moving=True)
         commander.send_signal(how)
