@@ -74,8 +74,7 @@ class Client(Node):
             self._remotes[name] = ActionClient(self, kind, name)
         self.wait(self._remotes[name].server_is_ready, name)
         identity = uuid.uuid4()
-        # An arm that has not yet heard this client would not miss it. A killed listener never
-        # answers, so the wait has an end.
+        # An arm that has never heard this goal's beat would not miss it.
         latest = time.monotonic() + ANNOUNCING
         self.wait(lambda: self._heartbeat.announce(identity.hex) or time.monotonic() > latest, name)
         future = self._remotes[name].send_goal_async(

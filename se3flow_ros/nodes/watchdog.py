@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rclpy.duration import Duration
 from std_msgs.msg import String
 
 from se3flow_ros.nodes.graph import PIPELINE
@@ -28,12 +27,11 @@ class Heartbeat:
         self._thread.start()
 
     def announce(self, name: str) -> bool:
-        """Beat for `name` too. True once every listener, of which there must be one, has heard."""
+        """Beat for `name` too, starting at once. False if nobody listens yet."""
         self.names.add(name)
-        if not self._output.get_subscription_count():
-            return False
+        heard = bool(self._output.get_subscription_count())
         self._output.publish(String(data=name))
-        return bool(self._output.wait_for_all_acked(Duration(seconds=PERIOD * MISSED / 2)))
+        return heard
 
     def end(self) -> None:
         """Fall silent."""
