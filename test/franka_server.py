@@ -14,9 +14,11 @@ import threading
 import time
 from collections import deque
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from xml.etree.ElementTree import SubElement
 
 import numpy as np
+import pytest
 
 from se3flow_ros.frames.poses import make_pose, shift
 from se3flow_ros.robot import kinematics, panda
@@ -46,6 +48,8 @@ class Server:
 @contextmanager
 def serving(*options, prefix=()):
     """Options: `ros` publishes sim/state; `rim` starts the hand above the mug."""
+    if int(version("pin").split(".")[0]) < 3:
+        pytest.skip("franky-sim needs Pinocchio 3, whose wheels need NumPy 2")
     command = [*prefix, sys.executable, __file__, *options]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     try:
