@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from se3flow_ros.errors import Se3FlowError
+from se3flow_ros.replay import constant
 
 DINOV2 = "facebook/dinov2-small"
 SAM2 = "facebook/sam2.1-hiera-tiny"
@@ -66,8 +67,8 @@ def from_arrays(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None
 
 def imagenet_normalised(images: torch.Tensor) -> torch.Tensor:
     """(..., 3, H, W) images in [0, 1], scaled as DINOv2 and SAM2 were trained."""
-    mean = images.new_tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-    return (images - mean) / images.new_tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+    mean, spread = constant(((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), images)[..., None, None]
+    return (images - mean) / spread
 
 
 def cached_folder(name: str) -> Path | None:

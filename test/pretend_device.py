@@ -8,10 +8,15 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 
+from se3flow_ros import replay
+
 DEVICE, HOST = torch.device("xla", 0), torch.device("cpu")
 T = torch.Tensor
 COPIES = {T.copy_, T.data.__set__, torch._has_compatible_shallow_copy_type}
 """These take tensors from anywhere."""
+WAITS = {T.item, T.tolist, T.__bool__, T.__float__, T.__int__, T.nonzero, T.cpu, T.new_tensor}
+WAITS |= {torch.linalg.inv, torch.linalg.svd, torch.linalg.solve, torch.tensor}
+"""These wait for the device, so no recording can hold them."""
 
 
 class Generator(torch.Generator):
@@ -26,6 +31,7 @@ class Generator(torch.Generator):
 
 class Strict(TorchFunctionMode):
     stored = WeakIdKeyDictionary()
+    recording = False
 
     def place(self, value):
         if isinstance(value, T):
@@ -34,6 +40,8 @@ class Strict(TorchFunctionMode):
 
     def __torch_function__(self, call, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
+        if self.recording and waits(call, args):
+            raise RuntimeError(f"{call} waits for the device in a recording.")
         if call in (T.device.__get__, T.is_cpu.__get__):
             return self.place(args[0]) if call == T.device.__get__ else self.place(args[0]) == HOST
         if call in (T.numpy, T.__array__) and self.place(args[0]) == DEVICE:
@@ -79,8 +87,32 @@ class Strict(TorchFunctionMode):
         result = result if target == self.place(tensor) else result.clone()
         return self.marked(result) if target == DEVICE else result
 
+    def record(self, job, generators, device):
+        job()
+        self.recording = True
+        try:
+            result = job()
+        finally:
+            self.recording = False
+
+        def again():
+            fresh = []
+            replay._mapped(fresh.append, job())
+            replay._mapped(lambda old: old.copy_(fresh.pop(0)), result)
+
+        result = replay._mapped(T.clone, result)
+        return again, result
+
+
+def waits(call, args):
+    if call in (T.__getitem__, T.__setitem__):
+        index = args[1] if isinstance(args[1], tuple) else args[1:2]
+        return any(isinstance(i, list) or getattr(i, "dtype", None) is torch.bool for i in index)
+    return call in WAITS
+
 
 @contextmanager
 def pretending():
-    with patch("torch.Generator", Generator), Strict():
+    strict = Strict()
+    with patch("torch.Generator", Generator), patch.object(replay, "record", strict.record), strict:
         yield DEVICE

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from se3flow_ros.flow.config import FlowConfig
+from se3flow_ros.replay import constant
 
 CELL = 8
 """Pixels along the square that one token stands for."""
@@ -63,7 +64,7 @@ class ConvNet(nn.Module):
         positions = positions / (shares[..., 1:] + 1e-4)
         brightness = (colours * mask).mean((1, 2), keepdim=True) / (mask.mean(1, True) + 1e-6)
         colours = 2 * (colours - brightness) / (brightness + 0.1)
-        shape = points * points.new_tensor([4, 4, 10]) * mask
+        shape = points * constant((4, 4, 10), points) * mask
         inputs = [colours * mask if self.masked else colours, shape, coverage]
         image = self.stem(self._image(torch.cat(inputs, -1)))
         image = self.down(image + self.fine(image))

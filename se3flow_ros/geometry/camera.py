@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def project(points: Tensor, K: Tensor) -> Tensor:
@@ -12,7 +13,15 @@ def project(points: Tensor, K: Tensor) -> Tensor:
 
 def rays(pixels: Tensor, K: Tensor) -> Tensor:
     """The points (..., N, 3) at depth 1 behind pixels (..., N, 2)."""
-    return torch.nn.functional.pad(pixels, (0, 1), value=1.0) @ torch.linalg.inv(K).mT
+    # The inverse by its cofactors; `linalg.inv` would wait for a GPU.
+    cofactors = torch.linalg.cross(K.roll(-1, -2), K.roll(1, -2))
+    return F.pad(pixels, (0, 1), value=1.0) @ (cofactors / cofactors[..., 2:, 2:])
+
+
+def sampling_grid(pixels: Tensor, height: int, width: int) -> Tensor:
+    """Pixels (..., 2) as `grid_sample` takes them."""
+    u, v = (2 * pixels + 1).unbind(-1)
+    return torch.stack([u / width, v / height], -1) - 1
 
 
 def pixel_grid(height: int, width: int, device: torch.device) -> Tensor:

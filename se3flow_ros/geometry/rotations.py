@@ -12,28 +12,26 @@ def exp(rotation_vector: Tensor) -> Tensor:
 
 def log(rotation: Tensor) -> Tensor:
     """The rotation vector, no longer than pi. Goes through a quaternion, so it is exact near pi."""
-    identity = torch.eye(3, dtype=rotation.dtype, device=rotation.device)
-    trace = rotation.diagonal(0, -2, -1).sum(-1)[..., None, None]
-    sines = torch.linalg.cross(*torch.broadcast_tensors(identity, rotation)).sum(-2, keepdim=True)
-    # Each row is a multiple of the quaternion; the one with the largest diagonal is the surest.
-    upper = torch.cat([rotation + rotation.mT + (1 - trace) * identity, -sines.mT], -1)
-    rows = torch.cat([upper, torch.cat([-sines, 1 + trace], -1)], -2)
-    surest = rows.diagonal(0, -2, -1).argmax(-1)[..., None, None]
-    axis, cosine = rows.take_along_dim(surest, -2)[..., 0, :].split(3, -1)
+    axis, cosine = _surest_row(_quaternion_form(rotation, 1.0)).split(3, -1)
     sine = (axis.square().sum(-1, keepdim=True) + 1e-20).sqrt()
     return axis * (2 * torch.atan2(sine, cosine.abs()) / sine).copysign(cosine)
 
 
 def nearest(matrices: Tensor) -> Tensor:
     """The rotation nearest to each (..., 3, 3)."""
-    if matrices.requires_grad or not matrices.is_cpu:
-        # Its gradient is stable and it never waits for a GPU, but it takes a second to import.
+    if matrices.requires_grad:
+        # Its gradient is stable, but it takes a second to import.
         import roma
 
         return roma.special_procrustes(matrices)
-    left, _, right = torch.linalg.svd(matrices)
-    left[..., 2] *= torch.linalg.det(left @ right)[..., None].sign()
-    return left @ right
+    # The quaternion is the leading eigenvector of Davenport's matrix, shifted to be positive.
+    # Powers find it without waiting for a GPU, as an SVD would.
+    size = torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-20
+    form = _quaternion_form(matrices / size, 2.0)
+    for _ in range(5):
+        form = torch.linalg.matrix_power(form, 16)
+        form = form / form.diagonal(0, -2, -1).sum(-1)[..., None, None]
+    return _from_quaternion(_surest_row(form))
 
 
 def uniform(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
@@ -46,6 +44,23 @@ def from_z_to(direction: Tensor) -> Tensor:
     """The shortest turn that takes +z to `direction` (..., 3), which must not be along -z."""
     x, y, z = torch.nn.functional.normalize(direction, dim=-1).unbind(-1)
     return _from_quaternion(torch.stack([-y, x, torch.zeros_like(z), 1 + z], -1))
+
+
+def _quaternion_form(matrices: Tensor, shift: float) -> Tensor:
+    """(..., 4, 4) whose value at a unit quaternion is `shift` plus its rotation's dot product.
+
+    For a rotation and a shift of 1, each row is a multiple of its quaternion.
+    """
+    identity = torch.eye(3, dtype=matrices.dtype, device=matrices.device)
+    trace = matrices.diagonal(0, -2, -1).sum(-1)[..., None, None]
+    sines = torch.linalg.cross(*torch.broadcast_tensors(identity, matrices)).sum(-2, keepdim=True)
+    upper = torch.cat([matrices + matrices.mT + (shift - trace) * identity, -sines.mT], -1)
+    return torch.cat([upper, torch.cat([-sines, shift + trace], -1)], -2)
+
+
+def _surest_row(form: Tensor) -> Tensor:
+    surest = form.diagonal(0, -2, -1).argmax(-1)[..., None, None]
+    return form.take_along_dim(surest, -2)[..., 0, :]
 
 
 def _from_quaternion(xyzw: Tensor) -> Tensor:

@@ -18,8 +18,8 @@ POINT_SPACING = 0.005
 CLEARANCE = 0.003
 FRICTION_CONE = math.radians(25)
 OPENING = hand.MAX_WIDTH / 2
-CHUNK = 200_000
-"""Pairs of a grasp and a point that are tested at once; more would not fit the cache."""
+CPU_CHUNK, GPU_CHUNK = 200_000, 16_000_000
+"""Pairs of a grasp and a point that are tested at once: a cache's worth, and about 1 GB."""
 TABLE_ROOM = 0.004
 MOST_BACKED_OFF = 0.015
 
@@ -56,7 +56,8 @@ class Contact:
 def close_hand(model: PreparedObject, grasps: Poses) -> Contact:
     """Test `grasps` (G,), given in the object's centred frame."""
     count = max(math.ceil(model.area / POINT_SPACING**2), 512)
-    points, normals, size = model.points[:count], model.normals[:count], 1 + CHUNK // count
+    points, normals = model.points[:count], model.normals[:count]
+    size = 1 + (CPU_CHUNK if points.is_cpu else GPU_CHUNK) // count
     parts = [_close(points, normals, grasps[at : at + size]) for at in range(0, len(grasps), size)]
     return Contact(*(torch.cat(column) for column in zip(*parts, strict=True)))
 

@@ -20,6 +20,7 @@ from se3flow_ros.grasping.network import GraspFlow
 from se3flow_ros.grasping.pinches import from_above, sample_pinches
 from se3flow_ros.grasping.sampler import sample_grasps
 from se3flow_ros.objects.prepared import PreparedObject
+from se3flow_ros.replay import replay
 from se3flow_ros.robot import hand
 
 PINCH_TRIES = 4000
@@ -103,9 +104,10 @@ class GraspPlanner:
         rough, _ = self._test(grasps, belief, FIRST_DRAWS, generator)
 
         finalists: dict[int, Grasp] = {}
+        poses = grasps.numpy()
         for index in rough.argsort(descending=True)[: rough.count_nonzero()].tolist():
             # The hand is the same after half a turn, but the arm's reach is not.
-            pair = (Grasp(grasps[index].numpy() * [sign, sign, 1, 1], 0.0, 0.0) for sign in (1, -1))
+            pair = (Grasp(poses[index] * [sign, sign, 1, 1], 0.0, 0.0) for sign in (1, -1))
             if grasp := next(filter(reachable, pair), None):
                 finalists[index] = grasp
             if len(finalists) >= max(FINALISTS, self._config.returned):
@@ -146,16 +148,17 @@ class GraspPlanner:
 
         # The field is smooth, so hypotheses that lie close together can share one evaluation.
         few, shares = representatives(model, belief, 5, math.radians(15))
-        grasps = sample_grasps(
+        grasps = replay(
+            sample_grasps,
             self._flow,
-            model.points,
+            model.points[: self._flow.config.points],
             few,
             shares,
             config.samples,
             config.steps,
             config.guidance,
             generator,
-            from_above=True,
+            True,
         )
         grasps = grasps[grasps.R[:, 2, 2] < 0.2]
         if len(grasps):

@@ -62,14 +62,15 @@ class Estimator:
 
     @torch.inference_mode()
     def warm_up(self) -> None:
-        """Estimate once, so that the first frame does not wait for the device to start."""
+        """Estimate and track once, so that no frame waits for the device to start or to record."""
         model, distance = self.model, torch.tensor(4 * self.model.diameter)
         K, side = framing(distance, 2 * model.diameter, WARM_UP_PIXELS), WARM_UP_PIXELS
         pose = Poses(rotations.exp(torch.ones(1, 3)), F.pad(distance.view(1, 1), (2, 0)))
         colour, depth = (image[0].numpy() for image in render(model, pose, K, side, side))
         frame = Frame((255 * colour).astype(np.uint8), depth, Intrinsics(K.double().numpy()))
-        with suppress(NotFound):
-            self.estimate(frame, depth > 0)
+        for start in (None, model.in_mesh_frame(pose)[0]):
+            with suppress(NotFound):
+                self.estimate(frame, depth > 0, start=start)
 
     @torch.inference_mode()
     def estimate(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,17 +16,19 @@ from se3flow_ros.belief.posterior import Posterior
 from se3flow_ros.belief.selection import best_by_distance, chamfer, largest_cluster, mean_pose
 from se3flow_ros.belief.summary import summarise
 from se3flow_ros.flow.checkpoint import load_flow, load_report
-from se3flow_ros.flow.condition import Dinov2, ViewFrames, make_condition
-from se3flow_ros.flow.network import Encoding
-from se3flow_ros.flow.sampler import TRACKING_TIME, integrate, sample_poses
+from se3flow_ros.flow.condition import Dinov2
+from se3flow_ros.flow.sampler import Samples, sample_views
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.geometry.symmetry import fold
 from se3flow_ros.objects.prepared import FLOW_FILE, PreparedObject
 from se3flow_ros.pipeline.settings import EstimateConfig
+from se3flow_ros.replay import replay
 from se3flow_ros.sensing.observation import Observation
 
 MEDIAN_NORM = 1.54
 """The median length of a standard normal vector in three dimensions."""
+GPU_WINDOW, GPU_POSES = 320, 32
+"""A GPU's windows and poses are padded to multiples of these, so one recording serves all."""
 
 
 class Sampler:
@@ -53,20 +56,18 @@ class Sampler:
 
     def sample(self, seen: Observation, generator: torch.Generator) -> Poses:
         """Poses in the optical frame."""
-        return self._sample(*self._encode(seen, generator), generator)
+        return self._run(seen, None, self._config.steps, generator).poses[0].to("cpu")
 
     def step(self, seen: Observation, last: Poses, steps: int, generator: torch.Generator) -> Poses:
         """The paper's tracking, from each of the poses `last`."""
-        return self._step(*self._encode(seen, generator), last, steps)
+        return self._run(seen, last, steps, generator).poses[0].to("cpu")
 
     def select(self, seen: Observation, generator: torch.Generator, last: Poses | None) -> Belief:
         """The belief by the config's selection. With `last`, of the poses tracked from those."""
-        config, (encoding, frames) = self._config, self._encode(seen, generator)
-        if last is None:
-            samples = self._sample(encoding, frames, generator)
-        else:
-            samples = self._step(encoding, frames, last, config.steps)
-        model = self._model.sized((encoding.size * frames.unit[0])[0].cpu().numpy())
+        config = self._config
+        drawn = self._run(seen, last, config.steps, generator)
+        samples = drawn.poses[0].to("cpu")
+        model = self._model.sized((drawn.size * drawn.frames.unit[0])[0].cpu().numpy())
         chosen = samples[:1]
         if config.selection in ("chamfer", "sdf"):
             points = seen.images.sample_cloud(1024, model.diameter, generator)[0][0]
@@ -76,9 +77,8 @@ class Sampler:
             chosen = samples[largest_cluster(samples, model.symmetry)]
         best = mean_pose(fold(chosen, chosen.R[0], model.symmetry), chosen.p.new_ones(len(chosen)))
         if model.category:
-            votes = encoding.votes
-            pose = frames.from_camera(best[None, None].to(self._dino.device))[0]
-            dissent = float(votes.dissent(pose)) if votes else 1.0
+            pose = drawn.frames.from_camera(best[None, None].to(self._dino.device))[0]
+            dissent = float(drawn.votes.dissent(pose)) if drawn.votes else 1.0
             check_kinship(self._model, model, best, seen.images, dissent)
         count = len(samples)
         weights = best.p.new_full((count,), 1 / count)
@@ -90,23 +90,20 @@ class Sampler:
             return partial(chamfer, model)
         return lambda points: field(points.to(self._dino.device) / model.diameter).cpu()
 
-    def _encode(self, seen: Observation, generator: torch.Generator) -> tuple[Encoding, ViewFrames]:
-        images, generator = seen.images.to(self._dino.device), self._on_device(generator)
-        condition, frames = make_condition(
-            images, self._dino, self._flow.config, self._model.diameter, generator
+    def _run(
+        self, seen: Observation, last: Poses | None, steps: int, generator: torch.Generator
+    ) -> Samples:
+        device, seed = self._dino.device, int(torch.randint(1 << 62, (), generator=generator))
+        images = seen.images.to(device)
+        count = self._config.hypotheses if last is None else len(last)
+        if device.type != "cpu":
+            side = GPU_WINDOW * math.ceil(max(images.mask.shape) / GPU_WINDOW)
+            images = images.padded(side, side)
+            if last is not None:
+                last = last[torch.arange(GPU_POSES * math.ceil(count / GPU_POSES)) % count]
+        starts = count if last is None else last[None].to(device)
+        generator, diameter = torch.Generator(device).manual_seed(seed), self._model.diameter
+        drawn = replay(
+            sample_views, self._flow, self._dino, images, diameter, starts, steps, generator
         )
-        return self._flow.encode(condition), frames
-
-    def _sample(self, encoding: Encoding, frames: ViewFrames, generator: torch.Generator) -> Poses:
-        count, steps = self._config.hypotheses, self._config.steps
-        samples = sample_poses(self._flow, encoding, count, steps, self._on_device(generator))
-        return frames.to_camera(samples)[0].to("cpu")
-
-    def _step(self, encoding: Encoding, frames: ViewFrames, last: Poses, steps: int) -> Poses:
-        start = frames.from_camera(last[None].to(self._dino.device))
-        ends = integrate(self._flow, encoding, start, TRACKING_TIME, steps)
-        return frames.to_camera(ends)[0].to("cpu")
-
-    def _on_device(self, generator: torch.Generator) -> torch.Generator:
-        seed = int(torch.randint(1 << 62, (), generator=generator))
-        return torch.Generator(self._dino.device).manual_seed(seed)
+        return replace(drawn, poses=drawn.poses[:, :count])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from se3flow_ros.geometry.camera import pixel_grid, rays
+from se3flow_ros.geometry.camera import pixel_grid, rays, sampling_grid
 from se3flow_ros.geometry.clouds import take
 
 
@@ -28,6 +28,12 @@ class MaskedImages:
         return MaskedImages(
             *(one.to(device) for one in (self.colour, self.depth, self.mask, self.K))
         )
+
+    def padded(self, height: int, width: int) -> "MaskedImages":
+        """Grown to this size, with nothing to the right and below."""
+        margins = 0, width - self.mask.shape[2], 0, height - self.mask.shape[1]
+        colour = F.pad(self.colour, (0, 0, *margins))
+        return MaskedImages(colour, F.pad(self.depth, margins), F.pad(self.mask, margins), self.K)
 
     def sample_rays(self, count: int, generator: torch.Generator) -> Tensor:
         """(B, count, 3) points at depth 1, behind random pixels of the mask."""
@@ -79,7 +85,7 @@ class MaskedImages:
 
         # Sampling at twice the size and averaging keeps large objects from aliasing.
         fine = 2 * size if max(height, width) > 2 * size else size
-        grid = (2 * lattice(fine) + 1) / self.K.new_tensor([width, height]) - 1
+        grid = sampling_grid(lattice(fine), height, width)
         layers = torch.cat([self.colour - 0.5, torch.ones_like(self.depth)[..., None]], -1)
         layers = (layers * self.mask[..., None]).permute(0, 3, 1, 2)
         crops = F.grid_sample(layers, grid.view(-1, fine, fine, 2), align_corners=False)

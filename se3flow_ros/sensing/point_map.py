@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from se3flow_ros.geometry import rotations
-from se3flow_ros.geometry.camera import pixel_grid, project
+from se3flow_ros.geometry.camera import pixel_grid, project, sampling_grid
 from se3flow_ros.geometry.poses import Poses
 from se3flow_ros.sensing.cloud import MaskedImages
 
@@ -40,7 +40,7 @@ def point_map(
         share = (pixel_grid(cells, cells, centre.device) + 0.5) / cells - 0.5
         return F.pad((low + high) / 2 + sides * share, (0, 1), value=1.0) @ frame.R.mT
 
-    grid = (2 * project(sights(fine * size), images.K) + 1) / centre.new_tensor([width, height]) - 1
+    grid = sampling_grid(project(sights(fine * size), images.K), height, width)
     relief = images.depth - centre[:, 2, None, None]
     measured, near = images.depth > 0, relief.abs() < reach[:, None, None]
     known = (images.mask & measured & near).float()

@@ -25,7 +25,7 @@ from se3flow_ros.training.examples import ExamplePool, Examples
 from se3flow_ros.training.fitting import fit
 from se3flow_ros.training.journal import Journal
 from se3flow_ros.training.objective import Score, flow_loss, held_out_score, in_diameters
-from se3flow_ros.training.presets import PRESETS
+from se3flow_ros.training.presets import GPU_BATCHES, PRESETS
 from se3flow_ros.training.team import Team
 from se3flow_ros.training.variation import varied
 
@@ -81,9 +81,10 @@ def train_flow(
     pool, supplies = ExamplePool(), itertools.cycle([images, rendered] if images else [rendered])
     # A cloud keeps points to spare, so that each use can draw others.
     spare = replace(design, points=design.points * (1 if design.map_size else 3))
+    count = preset.views_per_step * (1 if model.points.is_cpu else GPU_BATCHES)
 
     def add_views() -> None:
-        views = next(supplies).training(preset.views_per_step // 2, draws)
+        views = next(supplies).training(count // 2, draws)
         if len(views.truth):
             pool.add(Examples.of(views, dino, spare, model.diameter, draws))
 
@@ -96,7 +97,7 @@ def train_flow(
         ) - began > rendering / config.rendering_share or not pool.added:
             add_views()
             rendering += time.monotonic() - now
-        batch = varied(pool[draws.index(len(pool), preset.views_per_step)], design, draws)
+        batch = varied(pool[draws.index(len(pool), count)], design, draws)
         return flow_loss(flow, batch, symmetry, preset.paths_per_view, draws)
 
     steps = fit(flow, loss, config.minutes, preset.learning_rate, journal, start, team)

@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 
 from se3flow_ros.flow.config import FlowConfig
 
+GPU_BATCHES = 8
+"""A GPU takes so many times the views in each step, and no longer over it."""
+
 
 @dataclass(frozen=True)
 class Preset:

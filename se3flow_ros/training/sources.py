@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from se3flow_ros.adapters.annotated import Annotated, Image
 from se3flow_ros.errors import NotFound, Se3FlowError
@@ -107,13 +106,5 @@ def _read(
 
 def _stacked(views: list[MaskedImages]) -> MaskedImages:
     height, width = np.max([view.mask.shape[1:] for view in views], axis=0).tolist()
-
-    def padded(layer: torch.Tensor) -> torch.Tensor:
-        channels = (0, 0) * (layer.dim() - 3)
-        return F.pad(layer, (*channels, 0, width - layer.shape[2], 0, height - layer.shape[1]))
-
-    colour, depth, mask = (
-        torch.cat([padded(getattr(view, name)) for view in views])
-        for name in ("colour", "depth", "mask")
-    )
-    return MaskedImages(colour, depth, mask, torch.cat([view.K for view in views]))
+    parts = (vars(view.padded(height, width)).values() for view in views)
+    return MaskedImages(*map(torch.cat, zip(*parts, strict=True)))

@@ -82,9 +82,10 @@ class ViewPlanner:
             return ViewPlanner(shape, config).rank(belief, travel_to, obstacles)
         poses, weights = representatives(model, belief, 50, MERGE_ANGLE)
         # Row i has every pose's nearest equivalent in the tangent space of pose i.
-        tangents = torch.stack(
-            [rotations.log(fold(poses, R, model.symmetry).R @ R.T) for R in poses.R]
-        )
+        rows = torch.arange(len(poses) ** 2, device=model.device)
+        own, others = poses.R[rows // len(poses)], poses[rows % len(poses)]
+        tangents = rotations.log(fold(others, own, model.symmetry).R @ own.mT)
+        tangents = tangents.view(len(poses), len(poses), 3)
         trace = float(_traces(weights.expand(len(poses), -1), tangents) @ weights)
         least_gain = math.radians(config.least_gain_deg) ** 2
         if trace < least_gain:

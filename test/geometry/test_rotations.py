@@ -32,6 +32,23 @@ def test_exp_is_the_matrix_exponential(generator):
     assert torch.allclose(rotations.exp(vectors), torch.linalg.matrix_exp(skew), atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    "stretch", [(1, 1, 1), (900, 400, 1), (1, 0.01, 0), (1, 0.5, -0.49), (1e-6, 1e-6, 1e-7)]
+)
+def test_the_nearest_rotation_undoes_a_stretch(stretch, generator):
+    truth, axes = rotations.uniform((2, 200), generator)
+    found = rotations.nearest(truth @ axes @ torch.tensor(stretch).float().diag() @ axes.mT)
+    assert rotations.log(found.mT @ truth).norm(dim=-1).max() < 1e-3
+
+
+@pytest.mark.parametrize("stretch", [(0, 0, 0), (1, 0, 0), (-1, -1, -1)])
+def test_where_many_rotations_are_nearest_one_of_them_is_given(stretch):
+    matrix = torch.tensor(stretch).float().diag()
+    found = rotations.nearest(matrix)
+    assert torch.allclose(found @ found.T, torch.eye(3)) and found.det() > 0
+    assert (found * matrix).sum() == pytest.approx(max(map(abs, stretch)))
+
+
 def test_the_karcher_mean_balances_its_logs_and_turns_with_its_samples(generator):
     samples = rotations.exp(0.5 * torch.randn(40, 3, generator=generator, dtype=torch.float64))
     weights = torch.rand(40, generator=generator, dtype=torch.float64)
