@@ -21,7 +21,9 @@ from se3flow_ros.sensing.messages import (
     seconds,
 )
 
-LISTEN_SECONDS = 3.0
+LISTEN_SECONDS, LONGEST = 3.0, 15.0
+ENOUGH = 4
+"""Messages of each of the camera's topics. A slow camera is listened to for longer."""
 OLDEST = {"camera": 1.0, "arm": 0.1}
 """Seconds that a message may take from its stamp to here."""
 AHEAD = 0.02
@@ -40,6 +42,9 @@ class Examiner(Visitor):
         self.input(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
         if self.offers("/diagnostics") or any(map(self.offers, self.topics)):
             self.linger(LISTEN_SECONDS)
+            pairs = zip(self.topics, self._camera, strict=True)
+            offered = [heard for topic, heard in pairs if self.offers(topic)]
+            self.linger(LONGEST - LISTEN_SECONDS, lambda: all(len(h) >= ENOUGH for h in offered))
 
     def findings(self) -> Iterator[Finding]:
         """In the order in which to mend them."""
@@ -67,7 +72,7 @@ class Examiner(Visitor):
             return Finding(
                 "topics",
                 "warning" if heard else "fault",
-                f"{topic} has a publisher, but {len(heard)} messages came in {LISTEN_SECONDS:.0f} "
+                f"{topic} has a publisher, but {len(heard)} messages came in {LONGEST:.0f} "
                 "s. Check the camera, and give its driver config/fastdds.xml.",
             )
         kinds = dict(self.get_topic_names_and_types())
@@ -117,7 +122,9 @@ class Examiner(Visitor):
             if heard:
                 age = min(arrived - seconds(message.header) for arrived, message in heard)
                 text = f"The {name}'s stamps are {1000 * age:.0f} ms old when they arrive."
-                if -AHEAD < age < OLDEST[name]:
+                # A source that is slow for want of CPU spends its whole interval on each message.
+                interval = (heard[-1][0] - heard[0][0]) / max(len(heard) - 1, 1)
+                if -AHEAD < age < OLDEST[name] + interval:
                     yield Finding("clocks", "ok", text)
                 else:
                     remedy = " Sync the machines with chrony; for a bag, launch with use_sim_time."
