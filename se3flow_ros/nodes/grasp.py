@@ -23,7 +23,7 @@ class GraspNode(PlannerNode[GraspPlanner]):
             self.config("pick", PickConfig).lift,
         )
         self._flow = load_grasp_flow(self.device)
-        self.serve(srv.PlanGrasps, "plan_grasps", self._answer)
+        self.offer(srv.PlanGrasps, "plan_grasps", self._answer)
 
     def make_planner(self, model: PreparedObject) -> GraspPlanner:
         """See `PlannerNode`."""

@@ -1,6 +1,8 @@
 """What the view node and the grasp node have in common."""
 
 import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +18,8 @@ from se3flow_ros.nodes.watchdog import Heartbeat
 from se3flow_ros.objects.prepared import PreparedObject
 
 Planner = TypeVar("Planner")
+LISTENING = 10.0
+"""Seconds for which a new node listens, at most, before it takes requests."""
 
 
 class PlannerNode(BaseNode, Generic[Planner]):
@@ -30,6 +34,21 @@ class PlannerNode(BaseNode, Generic[Planner]):
         self._lock = threading.Lock()
         self._heartbeat = Heartbeat(self)
 
+    def offer(self, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
+        """Serve once the scene has come, so that a restarted node does not refuse a good request.
+
+        If it stays away, the answers say what is missing.
+        """
+        latest = time.monotonic() + LISTENING
+
+        def check() -> None:
+            if self.scene.complete or time.monotonic() > latest:
+                timer.cancel()
+                self.serve(kind, name, handler)
+                self._heartbeat.names.add(self.get_name())
+
+        timer = self.every(0.05, check)
+
     def close(self) -> None:
         """See `BaseNode`."""
         self._heartbeat.end()
@@ -40,7 +59,6 @@ class PlannerNode(BaseNode, Generic[Planner]):
 
     def work(self) -> None:
         """Make each object's planner before it is asked for."""
-        self._heartbeat.names.add(self.get_name())
         with self._lock:
             self._planners = {
                 entry: self._planners.get(entry)

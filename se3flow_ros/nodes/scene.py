@@ -34,6 +34,7 @@ class Scene:
         self._seen: dict[str, tuple[Any, np.ndarray]] = {}
         self._clouds = {OBSTACLES: np.zeros((0, 3))}
         self._clouds[UNSEEN] = Unseen(self.cell_config.table_height).tops
+        self._awaited = set(self._clouds)
         self._joints: dict[str, float] = {}
         self._camera_frame = ""
         self.objects = ObjectList(node, self._follow)
@@ -49,6 +50,21 @@ class Scene:
             name: messages.from_belief(message).transformed(T_base_frame)
             for name, (message, T_base_frame) in list(self._seen.items())
         }
+
+    @property
+    def complete(self) -> bool:
+        """Whether everything that a plan needs has come."""
+        names = self.objects.folders.keys()
+        if not (names and names <= self.latest.keys() and self._joints) or self._awaited:
+            return False
+        try:
+            self.T_tcp_camera()
+            # The first beliefs are of images from before this node heard any transform.
+            for message in self.latest.values():
+                self._to_base(message.header)
+        except Se3FlowError:
+            return False
+        return True
 
     def header(self) -> Any:
         """For poses in the base frame, now."""
@@ -105,6 +121,7 @@ class Scene:
 
     def _on_cloud(self, name: str, message: Any) -> None:
         self._clouds[name] = messages.from_cloud(message)
+        self._awaited.discard(name)
 
     def _on_joints(self, message: Any) -> None:
         self._joints.update(zip(message.name, message.position, strict=False))

@@ -17,7 +17,7 @@ class ViewNode(PlannerNode[ViewPlanner]):
     def __init__(self) -> None:
         super().__init__("view")
         self._config = self.config("view", ViewConfig)
-        self.serve(srv.NextBestView, "next_best_view", self._answer)
+        self.offer(srv.NextBestView, "next_best_view", self._answer)
 
     def make_planner(self, model: PreparedObject) -> ViewPlanner:
         """See `PlannerNode`."""

@@ -1,6 +1,7 @@
 """The graph as it runs on hardware, with franky-sim for the robot and the simulated camera."""
 
 import json
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from std_srvs.srv import SetBool
 
 from franka_server import SEED, serving
 from ros_support import Probe
-from se3flow_ros import action, msg
+from se3flow_ros import action, msg, srv
 from se3flow_ros.errors import Code
 from se3flow_ros.frames.hand_eye import HandEye
 from se3flow_ros.nodes import graph, messages
@@ -68,6 +69,15 @@ def test_a_killed_grasp_node_stops_the_pick(cell):
     assert outcome.code == Code.NOT_READY and "grasp node" in outcome.message
     assert "closing" not in phases and not cell.server("status")["moving"]
     cell.processes |= cell.start_nodes("grasp")
+
+
+def test_a_restarted_planner_is_ready_for_its_first_request(cell):
+    (old := cell.processes.pop("view")).send_signal(signal.SIGINT)
+    old.wait()
+    cell.wait(lambda: not cell.count_services("/se3flow/next_best_view"), "the service to go")
+    cell.processes |= cell.start_nodes("view")
+    outcome = cell.call(srv.NextBestView, "next_best_view").outcome
+    assert outcome.code in (Code.OK, Code.NO_VIEW_HELPS), outcome.message
 
 
 def test_grasp_lifts_the_mug_through_libfranka(cell):
