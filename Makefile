@@ -23,6 +23,9 @@ export PATH := $(BIN):$(PATH)
 LOCK = $(shell $(PYTHON) -c 'import sys; print("-c requirements.lock" * (sys.version_info >= (3, 11)))')
 INSTALLED := $(shell find se3flow_ros launch config msg srv action -type f -not -name '*.pyc')
 WITH_ROS := source install/local_setup.bash &&
+PYTEST := $(WITH_ROS) OMP_NUM_THREADS=1 python -m pytest
+# These run several programs against the clock, so they get the machine to themselves.
+REAL_TIME := test/nodes test/robot
 
 .PHONY: demo test setup lint
 
@@ -30,7 +33,12 @@ demo: setup
 	@$(WITH_ROS) python -m se3flow_ros.nodes.demo --seed $(SEED) --picture demo.png
 
 test: setup lint
-	$(WITH_ROS) OMP_NUM_THREADS=1 python -m pytest -n 2 --dist loadfile $(TESTS)
+ifdef TESTS
+	$(PYTEST) $(TESTS)
+else
+	$(PYTEST) -n 2 --dist loadfile $(addprefix --ignore=,$(REAL_TIME))
+	$(PYTEST) $(REAL_TIME)
+endif
 
 lint: .venv/.installed
 	ruff check . && ruff format --check . && mypy && lint-imports --no-logo

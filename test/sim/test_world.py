@@ -46,6 +46,6 @@ def test_the_cameras_depth_fits_its_intrinsics_and_mount(shown, mug):
     K = vertices.new_tensor(shown.frame.intrinsics.K)
     expected = render_depth(vertices, mug.faces, K, *shown.mask.shape)[0].numpy()
     assert (np.isfinite(expected) != shown.mask).sum() < 0.02 * shown.mask.sum()
-    error = (shown.frame.depth - expected)[shown.mask]
+    error = shown.frame.depth[shown.mask] - expected[shown.mask]
     assert 0.0003 < np.nanmedian(np.abs(error)) < 0.006
     assert 0.005 < np.isnan(error).mean() < 0.1
