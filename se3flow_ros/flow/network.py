@@ -123,7 +123,7 @@ class PoseFlow(nn.Module):
         return torch.cat([tokens, F.layer_norm(patches, patches.shape[-1:])], 1)
 
     def _heads(self, encoding: Encoding, now: Poses, t: Tensor) -> tuple[Tensor, Tensor]:
-        phases = t * math.pi * 2.0 ** torch.arange(-1, FREQUENCIES - 1, device=t.device)
+        phases = t * math.pi * torch.arange(-1, FREQUENCIES - 1, device=t.device).exp2()
         embedded = [
             self.rotation(2 * now.R.flatten(-2)),
             self.translation(4 * now.p),
