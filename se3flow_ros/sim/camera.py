@@ -1,5 +1,7 @@
 """The simulated ZED Mini."""
 
+from contextlib import suppress
+
 import mujoco
 import numpy as np
 import torch
@@ -20,6 +22,9 @@ class SimCamera:
     def __init__(self, world: World) -> None:
         self._world = world
         height, width = IMAGE_SIZE
+        # torch's CUDA build loads Triton late, and its LLVM crashes if Mesa's was loaded first.
+        with suppress(ImportError):
+            import triton  # noqa: F401
         try:
             self._renderer = mujoco.Renderer(world.model, height, width)
         except (ImportError, RuntimeError, mujoco.FatalError) as error:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from threading import Event
 
 import numpy as np
@@ -49,3 +51,12 @@ def test_the_cameras_depth_fits_its_intrinsics_and_mount(shown, mug):
     error = shown.frame.depth[shown.mask] - expected[shown.mask]
     assert 0.0003 < np.nanmedian(np.abs(error)) < 0.006
     assert 0.005 < np.isnan(error).mean() < 0.1
+
+
+def test_a_network_can_be_loaded_after_rendering():
+    program = (
+        "from se3flow_ros.sim.camera import SimCamera; from se3flow_ros.sim.world import World; "
+        "camera = SimCamera(World(0)); camera.grab(); "
+        "from transformers import Dinov2Model; camera.close()"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
