@@ -1,16 +1,21 @@
 # make demo | test | setup. The first two include the third.
 SHELL := bash
-PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 SEED ?= 0
 
 # A sourced ROS 2 is used as it is. Otherwise the venv gets ROS 2 Jazzy as wheels.
 ifdef ROS_DISTRO
+  # rclpy is built for the system's Python, whatever .python-version tells pyenv.
+  export PYENV_VERSION ?= system
+  PYTHON ?= python3
   EXTRAS := dev
   VENV_OPTIONS := --system-site-packages
   PACKAGES := .
 else
+  # The newest Python for which every library has a build. See docs/development.md.
+  PYTHON ?= $(or $(shell for one in python3.{13..10}; do $$one -V &>/dev/null && echo $$one && break; done),\
+    $(error Install Python 3.13. frankik and OMPL have no build for a later one))
   EXTRAS := dev,ros-wheels
   PACKAGES := . scripts/ros_wheels/tf2_msgs
   CMAKE_OPTIONS := "-DCMAKE_PROJECT_INCLUDE=$(CURDIR)/scripts/ros_wheels/mend_includes.cmake"
@@ -19,8 +24,8 @@ else
 endif
 export PATH := $(BIN):$(PATH)
 
-# The locked releases need Python 3.11; on Humble's 3.10, pip chooses.
-LOCK = $(shell $(PYTHON) -c 'import sys; print("-c requirements.lock" * (sys.version_info >= (3, 11)))')
+# The locked releases need Python 3.12; on an older one, such as Humble's, pip chooses.
+LOCK = $(shell $(PYTHON) -c 'import sys; print("-c requirements.lock" * (sys.version_info >= (3, 12)))')
 INSTALLED := $(shell find se3flow_ros launch config msg srv action -type f -not -name '*.pyc')
 WITH_ROS := source install/local_setup.bash &&
 PYTEST := $(WITH_ROS) OMP_NUM_THREADS=1 python -m pytest
