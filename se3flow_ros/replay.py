@@ -58,7 +58,8 @@ def record(
     """What does `job` again, and the result that it then overwrites."""
     with torch.cuda.device(device):
         graph, stream = torch.cuda.CUDAGraph(), _stream(device)
-        for generator in generators:
+        # Later releases of torch find the generators themselves, and are dropping this call.
+        for generator in generators if hasattr(graph, "register_generator_state") else ():
             graph.register_generator_state(generator)
         # Libraries load and take their memory in a first run, which must not be recorded.
         stream.wait_stream(torch.cuda.current_stream())
