@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from se3flow_ros.training.journal import Checkpoint, Journal
+from se3flow_ros.training.muon import Muon
 from se3flow_ros.training.team import Team
 
 CHECKPOINT_SECONDS = 30.0
@@ -33,7 +34,7 @@ def fit(
     hidden = [p for p in parameters if p.dim() == 2 and min(p.shape) >= 32]
     others = [p for p in parameters if all(p is not q for q in hidden)]
     optimisers = [
-        torch.optim.Muon(hidden, rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        Muon(hidden, rate),
         torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
     ]
     budget, elapsed, steps, recent = 60 * minutes, 0.0, 0, 0.0

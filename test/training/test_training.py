@@ -15,6 +15,7 @@ from se3flow_ros.training.draws import Draws
 from se3flow_ros.training.examples import ExamplePool, Examples
 from se3flow_ros.training.field import train_field
 from se3flow_ros.training.journal import Checkpoint, Journal
+from se3flow_ros.training.muon import Muon
 from se3flow_ros.training.objective import flow_loss, in_diameters
 from se3flow_ros.training.pose_flow import new_flow
 from se3flow_ros.training.presets import PRESETS
@@ -101,7 +102,7 @@ def test_a_restored_checkpoint_takes_the_same_next_step(tmp_path, generator):
     def make():
         network = torch.nn.Sequential(torch.nn.Linear(4, 4, bias=False), torch.nn.LayerNorm(4))
         return network, [
-            torch.optim.Muon([network[0].weight]),
+            Muon([network[0].weight], 1e-3),
             torch.optim.AdamW(network[1].parameters()),
         ]
 
@@ -137,3 +138,26 @@ def test_every_kind_of_shape_gives_grasps_that_physics_confirms(number):
     trials = try_shape(number, seed=5, clean=6, disturbed=2)
     assert len(trials.good) and trials.features.isfinite().all()
     assert close_hand(trials.model, trials.good).holds.all()
+
+
+def test_muon_resumes_a_run_of_torchs_and_takes_the_same_steps(generator):
+    def network():
+        return torch.nn.ParameterList(
+            torch.zeros(shape) for shape in ((32, 48), (48, 32), (32, 48))
+        )
+
+    def steps(*pairs):
+        for _ in range(3):
+            for matrices in zip(*(weights for weights, _ in pairs), strict=True):
+                gradient = torch.randn(matrices[0].shape, generator=generator)
+                for matrix in matrices:
+                    matrix.grad = gradient.clone()
+            for _, optimiser in pairs:
+                optimiser.step()
+
+    theirs, ours = network(), network()
+    peer = torch.optim.Muon(list(theirs), 0.1, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+    steps((theirs, peer))
+    Checkpoint.of(theirs, [peer], 1.0, 3).restore(ours, [own := Muon(list(ours), 0.1)])
+    steps((theirs, peer), (ours, own))
+    assert all((a - b).norm() < 0.03 * b.norm() for a, b in zip(ours, theirs, strict=True))
