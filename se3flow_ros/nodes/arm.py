@@ -67,7 +67,7 @@ class ArmNode(BaseNode):
             self._driver = RealPanda(self, MODELS[cell.robot])
         self.facts["driver"] = config.driver
         arm, drawings = self._driver.arm, self.output(MarkerArray, markers.MARKERS)
-        senses = RemoteSenses(
+        self._senses = senses = RemoteSenses(
             self,
             self._scene,
             lambda: arm.wait(PAUSE, self._picker.stop),
@@ -129,10 +129,10 @@ class ArmNode(BaseNode):
         elif goal.view.pose != type(goal.view.pose)():
             raise Se3FlowError(f"The view needs a frame_id, such as {BASE_FRAME}.")
         else:
-            self._picker.move_to_best_view(self._scene.objects.resolve(goal.object))
+            self._picker.move_to_best_view(self._senses.resolve(goal.object))
 
     def _grasp(self, goal: Any, result: Any) -> None:
-        name = self._scene.objects.resolve(goal.object)
+        name = self._senses.resolve(goal.object)
         grasp, result.views = self._picker.grasp(name, goal.look_first, force=goal.force)
         if grasp is not None:
             result.grasp = messages.to_grasp(self._scene.header(), grasp)

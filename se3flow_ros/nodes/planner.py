@@ -1,7 +1,6 @@
 """What the view node and the grasp node have in common."""
 
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,8 +17,6 @@ from se3flow_ros.nodes.watchdog import Heartbeat
 from se3flow_ros.objects.prepared import PreparedObject
 
 Planner = TypeVar("Planner")
-LISTENING = 10.0
-"""Seconds for which a new node listens, at most, before it takes requests."""
 
 
 class PlannerNode(BaseNode, Generic[Planner]):
@@ -39,10 +36,9 @@ class PlannerNode(BaseNode, Generic[Planner]):
 
         If it stays away, the answers say what is missing.
         """
-        latest = time.monotonic() + LISTENING
 
         def check() -> None:
-            if self.scene.complete or time.monotonic() > latest:
+            if self.scene.complete or not self.scene.new:
                 timer.cancel()
                 self.serve(kind, name, handler)
                 self._heartbeat.names.add(self.get_name())

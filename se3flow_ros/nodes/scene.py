@@ -1,5 +1,6 @@
 """What the planning nodes and the arm node know of the cell, in the base frame."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,12 +22,15 @@ from se3flow_ros.pipeline.unseen import Unseen
 from se3flow_ros.robot import panda
 from se3flow_ros.sensing.messages import seconds
 
+LISTENING = 10.0
+"""Seconds that a new node gives the others to be heard. DDS can take several over old messages."""
+
 
 class Scene:
     """The objects' beliefs, the arm's posture and the camera's mount, from their topics."""
 
     def __init__(self, node: BaseNode) -> None:
-        self._node = node
+        self._node, self._made = node, time.monotonic()
         self.cell_config = node.config("cell", CellConfig)
         self.transforms = Transforms(node)
         self.latest: dict[str, Any] = {}
@@ -50,6 +54,16 @@ class Scene:
             name: messages.from_belief(message).transformed(T_base_frame)
             for name, (message, T_base_frame) in list(self._seen.items())
         }
+
+    @property
+    def new(self) -> bool:
+        """Whether what is missing may still be on its way."""
+        return time.monotonic() < self._made + LISTENING
+
+    @property
+    def introduced(self) -> bool:
+        """Whether the objects, the camera's frame and the unseen space have come."""
+        return bool(self.objects.folders and self._camera_frame) and UNSEEN not in self._awaited
 
     @property
     def complete(self) -> bool:

@@ -36,6 +36,12 @@ class RemoteSenses:
         self._views = node.create_client(srv.NextBestView, "next_best_view")
         self._grasps = node.create_client(srv.PlanGrasps, "plan_grasps")
 
+    def resolve(self, name: str) -> str:
+        """The object that a goal means. A node that has just started first waits to hear them."""
+        while self._scene.new and not self._scene.introduced:
+            self._pause()
+        return self._scene.objects.resolve(name)
+
     def look(self, name: str) -> Belief:
         """See `Senses`."""
         since, latest = self._node.now(), self._scene.latest

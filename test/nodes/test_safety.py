@@ -45,8 +45,8 @@ class Operator(Probe):
         self.belief, self.seeing = belief_of(mug, [self.world.true_pose()]), True
         self.joints = self.listen(JointState, "joint_states", 1)
         self._mount = self.create_publisher(TFMessage, "/tf_static", LATCHED)
+        self._objects = self.create_publisher(msg.Objects, "objects", LATCHED)
         for topic, message in {
-            "objects": msg.Objects(names=["mug"], folders=["demo_mug"]),
             graph.LENS: String(data="lens"),
             graph.UNSEEN: messages.to_cloud(Header(), np.zeros((0, 3))),
         }.items():
@@ -63,11 +63,15 @@ class Operator(Probe):
         self.create_service(srv.PlanGrasps, "plan_grasps", self._plan)
         self.next(self.joints)
 
+    def announce(self):
+        self._objects.publish(msg.Objects(names=["mug"], folders=["demo_mug"]))
+
     def header(self):
         return Header(stamp=self.get_clock().now().to_msg(), frame_id=panda.BASE_FRAME)
 
     def mount(self, T_tcp_camera):
         link = messages.to_transform(self.header().stamp, panda.TCP_FRAME, "lens", T_tcp_camera)
+        self.wait(self._mount.get_subscription_count, "the arm to listen for transforms")
         self._mount.publish(TFMessage(transforms=[link]))
 
     def enable(self):
@@ -128,6 +132,7 @@ def operating(config, mug, **more):
 def cell(config, mug):
     """The tests share it, and the first ones find it as it starts."""
     with operating(config, mug) as operator:
+        operator.announce()
         yield operator
 
 
@@ -138,6 +143,13 @@ def ready(cell):
     assert cell.run(action.Release, "release").outcome.code == Code.OK
     cell.server("place_mug")
     return cell
+
+
+def test_a_new_arm_node_waits_to_hear_the_objects(config, mug):
+    with operating(config, mug) as operator:
+        goal = operator.start(action.Grasp, "grasp", lambda _: None, object="cup", dry_run=True)
+        operator.announce()
+        assert "not one of the objects: mug" in operator.outcome(goal).message
 
 
 def test_nothing_moves_until_it_is_armed(cell):
