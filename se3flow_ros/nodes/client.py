@@ -40,6 +40,12 @@ class Client(Node):
     def destroy_node(self) -> None:
         """A goal that still runs is stopped."""
         self._heartbeat.end()
+        # rclpy leaves these to the garbage collector. The arm would see them go at any later
+        # time, and stop the goal that then runs.
+        for remote in self._remotes.values():
+            if isinstance(remote, ActionClient):
+                remote.destroy()
+        self._remotes.clear()
         super().destroy_node()
 
     def wait(self, ready: Callable[[], Value | None], what: str) -> Value:

@@ -152,6 +152,15 @@ def test_a_new_arm_node_waits_to_hear_the_objects(config, mug):
         assert "not one of the objects: mug" in operator.outcome(goal).message
 
 
+def test_a_destroyed_client_leaves_no_listener_whose_end_would_stop_a_goal(cell):
+    feedback, other = "/se3flow/release/_action/feedback", Probe()
+    before = cell.count_subscribers(feedback)
+    other.run(action.Release, "release")
+    assert cell.count_subscribers(feedback) == before + 1
+    other.destroy_node()
+    cell.wait(lambda: cell.count_subscribers(feedback) == before, "its listener to go")
+
+
 def test_nothing_moves_until_it_is_armed(cell):
     for kind, name in ((action.Home, "home"), (action.Grasp, "grasp"), (action.Release, "release")):
         assert cell.refused(kind, name).code == Code.DISABLED
