@@ -42,6 +42,7 @@ class Client(Node):
         self._heartbeat.end()
         # rclpy leaves these to the garbage collector. The arm would see them go at any later
         # time, and stop the goal that then runs.
+        self._spinner.shutdown(0)
         for remote in self._remotes.values():
             if isinstance(remote, ActionClient):
                 remote.destroy()
